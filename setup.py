@@ -1,0 +1,17 @@
+"""The package layout. Everything else is in pyproject.toml."""
+
+from setuptools import find_namespace_packages, setup
+
+setup(
+    # The flagfiles travel inside the package, where --preset finds them.
+    packages=[
+        *find_namespace_packages(include=["srtf*"], exclude=["*__pycache__"]),
+        "srtf.presets",
+    ],
+    package_dir={"srtf.presets": "flags"},
+    package_data={
+        "srtf": ["py.typed"],
+        "srtf.presets": ["*.flags"],
+        "srtf.shipped": ["*.keras", "catalog.json"],
+    },
+)

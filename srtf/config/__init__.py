@@ -1,0 +1,1 @@
+"""Frozen dataclasses of options, and their parsing from flags. No TensorFlow."""

@@ -1,0 +1,62 @@
+"""The flags of the commands other than `srtf.train`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from srtf.config.common import (
+    MODEL_HELP,
+    SCALE_LIMIT,
+    DeviceOptions,
+    ReplicaOptions,
+    ReportOptions,
+)
+from srtf.config.options import REQUIRED, Options, group, option
+
+
+@dataclass(frozen=True)
+class MakeH5Config(Options):
+    images: Path = option(REQUIRED, "A folder of images, or a list file.")
+    output: Path = option(REQUIRED, "The HDF5 file to write.")
+    scale: int = option(2, "How far the inputs are reduced.", at_least=1, below=SCALE_LIMIT)
+    cw: int = option(56, "Side of a patch.", at_least=1)
+    stride: int = option(0, "Pixels between patches. 0 is half of --cw.", at_least=0)
+    overwrite: bool = option(False, "Replace the output if it exists.")
+
+
+@dataclass(frozen=True)
+class EvalH5Config(Options):
+    model: str = option(REQUIRED, f"{MODEL_HELP} A flagfile's --train_dir will do.")
+    train_data: Path = option(REQUIRED, "The HDF5 training set.")
+    val_data: Path | None = option(None, "The HDF5 validation set.")
+    val_fraction: float = option(
+        0.0, "Without --val_data, the share of images that was held out.", at_least=0, below=1
+    )
+    batch_size: int = option(64, "Patches at a time, over all replicas.", at_least=1)
+    cropw: int | None = option(None, "Border pixels left out, if not as in training.", at_least=0)
+    hardware: ReplicaOptions = group(ReplicaOptions)
+    report: ReportOptions = group(ReportOptions)
+
+
+@dataclass(frozen=True)
+class EvaluateConfig(Options):
+    model: str = option(REQUIRED, f"{MODEL_HELP} bicubic is the baseline alone.")
+    data: Path = option(REQUIRED, "The true images: a folder, a list file or one image.")
+    inputs: Path | None = option(None, "Inputs matched by name, in place of bicubic reductions.")
+    scale: int | None = option(None, "The scale, for bicubic.", at_least=1, below=SCALE_LIMIT)
+    color: str = option("luma", "What PSNR and SSIM compare.", choices=("luma", "rgb"))
+    shave: int | None = option(None, "Border pixels left out, if not the scale.", at_least=0)
+    pictures: Path | None = option(None, "Write side-by-side pictures into this folder.")
+    hardware: DeviceOptions = group(DeviceOptions)
+    report: ReportOptions = group(ReportOptions)
+
+
+@dataclass(frozen=True)
+class UpscaleConfig(Options):
+    output: Path = option(REQUIRED, "A folder, or for one input image a file name.")
+    model: str = option("scn-x2", f"{MODEL_HELP} bicubic works too.")
+    scale: int | None = option(
+        None, "The scale. It must agree with the model's.", at_least=1, below=SCALE_LIMIT
+    )
+    tile: int = option(256, "Side of the input tiles, which bounds memory.", at_least=1)
+    overwrite: bool = option(False, "Replace outputs that exist, rather than skip them.")
+    hardware: DeviceOptions = group(DeviceOptions)

@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from srtf.config.options import Options, option
+from srtf.errors import UserError
+
+SCALE_LIMIT = 17
+MODEL_HELP = "A model file, a training directory or the name of a shipped model."
+
+
+def parse_device(name: str) -> tuple[str, int]:
+    """Splits a device name into 'auto', 'cpu' or 'gpu' and the GPU's number."""
+    match = re.fullmatch(r"(auto|cpu)|(?:gpu|cuda)(?::([0-9]+))?", name.strip().lower())
+    if not match:
+        raise UserError(
+            f"'{name}' is not a device. Give auto, cpu, gpu or gpu:N (or cuda, cuda:N)."
+        )
+    return match[1] or "gpu", int(match[2] or 0)
+
+
+@dataclass(frozen=True)
+class DeviceOptions(Options):
+    device: str = option("auto", "auto, cpu, gpu or gpu:N (cuda too). auto takes a GPU if any.")
+    log_device_placement: bool = option(False, "Log the device of every operation.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_device(self.device)
+
+
+@dataclass(frozen=True)
+class ReplicaOptions(DeviceOptions):
+    num_replicas: int = option(1, "GPUs to use; without GPUs, logical CPU devices.", at_least=1)
+
+
+@dataclass(frozen=True)
+class ReportOptions(Options):
+    json: Path | None = option(None, "Also write the figures to this JSON file.")

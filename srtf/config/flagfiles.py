@@ -1,0 +1,59 @@
+"""Finding and reading flagfiles."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from srtf.errors import UserError, look_up
+from srtf.files import read_lines, unquote
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def presets() -> dict[str, Path]:
+    """The flagfiles that come with srtf: inside a wheel, or in a checkout's flags/."""
+    folder = _PACKAGE / "presets" if (_PACKAGE / "presets").is_dir() else _PACKAGE.parent / "flags"
+    return {path.stem: path for path in sorted(folder.glob("*.flags"))}
+
+
+def split_flagfiles(arguments: Sequence[str]) -> tuple[list[Path], list[str]]:
+    """Separates what --flagfile and --preset name from the other arguments."""
+    files, others = [], []
+    remaining = iter(arguments)
+    for argument in remaining:
+        name, has_value, value = argument.partition("=")
+        if argument == "--":
+            others += [argument, *remaining]
+        elif name in ("--flagfile", "--preset"):
+            value = value if has_value else next(remaining, "")
+            files.append(_locate(name, value, Path()))
+        else:
+            others.append(argument)
+    return files, others
+
+
+def read_flagfile(path: Path, parents: tuple[Path, ...] = ()) -> list[tuple[str, str]]:
+    """Returns (where it stands, flag) for each flag, with nested flagfiles in their place."""
+    if path.resolve() in parents:
+        raise UserError(f"{path}: this flagfile includes itself. Remove that --flagfile line.")
+    flags = []
+    for number, line in read_lines(path):
+        if line.startswith("//"):
+            continue
+        where = f"{path}, line {number}"
+        if not line.startswith("-"):
+            raise UserError(f"{where}: '{line}' is not a flag. Write --name=value, one on a line.")
+        name, equals, value = (part.strip() for part in line.partition("="))
+        if name in ("--flagfile", "--preset"):
+            nested = _locate(name, unquote(value), path.parent)
+            flags += read_flagfile(nested, (*parents, path.resolve()))
+        else:
+            flags.append((where, name + equals + unquote(value)))
+    return flags
+
+
+def _locate(flag: str, value: str, folder: Path) -> Path:
+    if flag == "--preset":
+        return look_up(presets(), value, "preset")
+    path = Path(value).expanduser()
+    # absl looks in the working directory; a file beside the including one comes first here.
+    return folder / path if (folder / path).exists() else path

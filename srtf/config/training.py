@@ -1,0 +1,156 @@
+"""The flags of `srtf.train`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from srtf.config.common import SCALE_LIMIT, ReplicaOptions, ReportOptions
+from srtf.config.options import REQUIRED, Options, group, option
+from srtf.errors import UserError
+
+
+@dataclass(frozen=True)
+class DataOptions(Options):
+    train_data: Path = option(REQUIRED, "A folder of images, a list file or an HDF5 set.")
+    val_data: Path | None = option(None, "Validation data, in any of the same forms.")
+    train_inputs: Path | None = option(
+        None, "For paired data: the inputs, matched by name with the targets in --train_data."
+    )
+    val_inputs: Path | None = option(None, "The inputs that go with --val_data.")
+    val_fraction: float = option(
+        0.0, "Without --val_data, hold out this share of whole images.", at_least=0, below=1
+    )
+    val_examples: int = option(1024, "Validate on at most this many examples.", at_least=1)
+    batch_size: int = option(16, "Examples in a step, over all replicas.", at_least=1)
+    crop_size: int = option(0, "Side of a target crop. 0 is 24 times the scale.", at_least=0)
+    cw: int = option(0, "Side that HDF5 patches must have. 0 takes the file's.", at_least=0)
+    augment: str = option(
+        "flip_turn",
+        "flip mirrors left to right; flip_turn draws from all eight flips and turns.",
+        choices=("none", "flip", "flip_turn"),
+    )
+    data_credit: str = option("", "The data's source and terms, stored in the model.")
+
+
+@dataclass(frozen=True)
+class NetworkOptions(Options):
+    """The flags that decide the shape of the saved model."""
+
+    network: str = option("efficient", "The network's name.")
+    scale: int = option(2, "How many times larger the output is.", at_least=1, below=SCALE_LIMIT)
+    channels: int = option(
+        0, "1 is grey or luma, 3 is RGB. 0 is grey if all the images are.", choices=(0, 1, 3)
+    )
+    filters: int = option(32, "The network's width in channels.", at_least=1)
+    blocks: int = option(4, "The network's depth in residual blocks.", at_least=0)
+    n_c: int = option(128, "SCN: sparse codes for each patch.", at_least=1)
+    iterations: int = option(1, "SCN: LISTA iterations, T.", at_least=0)
+
+
+@dataclass(frozen=True)
+class LossOptions(Options):
+    pixel_loss: str = option("charbonnier", "The pixel loss.", choices=("charbonnier", "l1", "l2"))
+    cropw: int = option(0, "Border pixels left out of the loss.", at_least=0)
+
+
+@dataclass(frozen=True)
+class OptimizerOptions(Options):
+    optimizer: str = option("adam", "The optimizer.", choices=("adam", "rmsprop"))
+    beta_1: float = option(0.9, "Adam: decay of the mean gradient.", at_least=0, below=1)
+    beta_2: float = option(0.999, "Adam: decay of the mean square.", at_least=0, below=1)
+    rho: float = option(0.9, "RMSProp: decay of the mean square.", at_least=0, below=1)
+    momentum: float = option(0.0, "RMSProp: momentum.", at_least=0, below=1)
+    epsilon: float = option(1e-8, "Keeps the optimizer's divisor above zero.", at_least=1e-30)
+    grad_norm_thresh: float = option(
+        0.0, "Each replica clips its gradients to this norm. 0 is off.", at_least=0
+    )
+    clip_by: str = option(
+        "variable", "Clip each variable's norm, or all as one.", choices=("variable", "global")
+    )
+    l2_reg: float = option(0.0, "Weight of half the kernels' sum of squares.", at_least=0)
+    ema_decay: float = option(
+        0.0, "Validate and save a moving average of the weights. 0 is off.", at_least=0, below=1
+    )
+
+
+@dataclass(frozen=True)
+class ScheduleOptions(Options):
+    learning_rate: float = option(1e-3, "The highest learning rate.", at_least=0)
+    schedule: str = option(
+        "linear",
+        "How the rate falls. linear and cosine reach zero when the budget ends.",
+        choices=("constant", "exponential", "linear", "cosine"),
+    )
+    warmup_steps: int = option(
+        0, "Steps in which the rate rises from zero; at most a tenth of the budget.", at_least=0
+    )
+    decay_start: float = option(
+        0.0, "linear, cosine: the share of the budget before the fall.", at_least=0, below=1
+    )
+    decay_rate: float = option(0.5, "exponential: the factor for each period.", at_least=0)
+    decay_every: float = option(1.0, "exponential: the period, in --decay_unit.", at_least=1e-6)
+    decay_unit: str = option(
+        "epochs",
+        "exponential: what the period counts; budget is the whole run.",
+        choices=("steps", "epochs", "budget"),
+    )
+    staircase: bool = option(False, "exponential: fall once a period, not smoothly.")
+
+
+@dataclass(frozen=True)
+class BudgetOptions(Options):
+    num_epoch: float = option(0.0, "Stop after this many epochs. 0 is no limit.", at_least=0)
+    max_steps: int = option(0, "Stop after this many steps. 0 is no limit.", at_least=0)
+    max_minutes: float = option(
+        0.0, "Stop after this many minutes, added up across resumes. 0 is no limit.", at_least=0
+    )
+
+
+@dataclass(frozen=True)
+class HardwareOptions(ReplicaOptions):
+    precision: str = option(
+        "float32",
+        "The type to compute in. Weights and saved models stay float32.",
+        choices=("float32", "mixed_float16", "mixed_bfloat16"),
+    )
+    jit_compile: str = option(
+        "auto", "Compile with XLA. auto is on for GPUs only.", choices=("auto", "on", "off")
+    )
+
+
+@dataclass(frozen=True)
+class OutputOptions(Options):
+    train_dir: Path = option(REQUIRED, "Where the run is kept. The same command resumes it.")
+    samples_dir: Path | None = option(None, "Where previews go, if not in TRAIN_DIR/previews.")
+    log_every: int = option(100, "Steps between log lines and scalar summaries.", at_least=1)
+    val_every: int = option(1000, "Steps between validations.", at_least=1)
+    preview_every: int = option(1000, "Steps between previews and histograms.", at_least=1)
+    checkpoint_every: int = option(1000, "Steps between checkpoints.", at_least=1)
+    keep_checkpoints: int = option(3, "Recent checkpoints to keep, beside the best.", at_least=1)
+
+
+@dataclass(frozen=True)
+class TrainConfig(Options):
+    task: str = option("super_resolution", "What to train.")
+    seed: int = option(
+        0, "Fixes first weights, data order and augmentation.", at_least=0, below=2**32
+    )
+    init_from: str = option("", "Fine-tune this model: take its network flags and its weights.")
+    restore: Path | None = option(None, "Begin a new --train_dir from this checkpoint file.")
+    data: DataOptions = group(DataOptions)
+    network: NetworkOptions = group(NetworkOptions)
+    loss: LossOptions = group(LossOptions)
+    optimizer: OptimizerOptions = group(OptimizerOptions)
+    schedule: ScheduleOptions = group(ScheduleOptions)
+    budget: BudgetOptions = group(BudgetOptions)
+    hardware: HardwareOptions = group(HardwareOptions)
+    output: OutputOptions = group(OutputOptions)
+    report: ReportOptions = group(ReportOptions)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not any(self.budget.flags().values()):
+            raise UserError(
+                "Training needs a budget. Give --max_minutes, --max_steps or --num_epoch."
+            )
+        if self.data.val_inputs and not self.data.val_data:
+            raise UserError("--val_inputs has no targets. Give them with --val_data.")

@@ -1,0 +1,1 @@
+"""Finding, checking and cutting data, and the tf.data pipelines over it."""

@@ -1,0 +1,193 @@
+"""Reading HDF5 sets of luma patches, in srtf's layout or in Fuel's."""
+
+import logging
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from srtf import metrics
+from srtf.data.listing import held_out
+from srtf.data.sources import Example, Source, cached_in_memory
+from srtf.errors import UserError
+from srtf.media.pixels import peak
+
+_log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+BLOCK_ROWS = 64
+
+_DATASET_NAMES = [
+    ("input", "target"),
+    ("inputs", "targets"),
+    ("lr", "hr"),
+    ("low", "high"),
+    ("features", "targets"),
+    ("data", "label"),
+    ("x", "y"),
+]
+_FUEL_SPLITS = {"train": ("train",), "val": ("valid", "validation", "val", "test")}
+
+
+def is_hdf5(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5") or (path.is_file() and h5py.is_hdf5(path))
+
+
+class PatchFile:
+    """An open HDF5 file whose two datasets have been checked."""
+
+    def __init__(self, path: Path, scale: int, cw: int) -> None:
+        """Opens a file that must be for this `scale`, and have this `cw` unless that is 0."""
+        self.path = path
+        if not path.exists():
+            raise UserError(f"{path}: there is no such file. Make it with `srtf make_h5`.")
+        try:
+            self._h5 = h5py.File(path, "r")
+        except OSError as error:
+            raise UserError(
+                f"{path}: this is not a whole HDF5 file. Make it with `srtf make_h5`."
+            ) from error
+        if (version := self._h5.attrs.get("srtf_format_version", 0)) > FORMAT_VERSION:
+            raise UserError(
+                f"{path}: its format version, {version}, is newer than this srtf. Upgrade srtf."
+            )
+        self._datasets = dict(zip(("input", "target"), self._find_datasets(), strict=True))
+        self.cw = self._patch_side()
+        for name, found, wanted in [
+            ("scale", self._h5.attrs.get("scale", scale), scale),
+            ("cw", self.cw, cw),
+        ]:
+            if wanted and found != wanted:
+                raise UserError(
+                    f"{path}: its {name} is {found}, but {wanted} is needed. "
+                    f"Make it again with `srtf make_h5 --{name}={wanted}`."
+                )
+        self._white = self._white_level()
+
+    def read(self, rows: np.ndarray) -> Example:
+        """Float32 [len(rows), cw, cw, 1] inputs and targets, for increasing `rows`."""
+        is_run = rows[-1] - rows[0] + 1 == len(rows)
+        selection = slice(rows[0], rows[-1] + 1) if is_run else rows
+        try:
+            blocks = {name: dataset[selection] for name, dataset in self._datasets.items()}
+        except OSError as error:
+            raise UserError(
+                f"{self.path}: row {rows[0]} or a later one is damaged. Make it again."
+            ) from error
+        return {
+            name: np.divide(block, self._white, dtype=np.float32).reshape(-1, self.cw, self.cw, 1)
+            for name, block in blocks.items()
+        }
+
+    def rows(self, role: str) -> np.ndarray:
+        """All rows; of a Fuel file with several splits, those for the role 'train' or 'val'."""
+        target = self._datasets["target"]
+        if "split" not in self._h5.attrs:
+            return np.arange(len(target))
+        splits = {
+            entry["split"].decode(): entry
+            for entry in self._h5.attrs["split"]
+            if entry["source"].decode() == target.name.lstrip("/") and entry["available"]
+        }
+        names = list(splits) if len(splits) == 1 else [n for n in _FUEL_SPLITS[role] if n in splits]
+        if not names:
+            raise UserError(
+                f"{self.path}: its splits are {', '.join(splits) or 'empty'}. "
+                f"Name one {' or '.join(_FUEL_SPLITS[role])}."
+            )
+        entry = splits[names[0]]
+        if "indices" in entry.dtype.names and entry["indices"]:
+            rows = np.unique(self._h5[entry["indices"]][()])
+        else:
+            rows = np.arange(entry["start"], entry["stop"])
+        if not len(rows) or rows[0] < 0 or rows[-1] >= len(target):
+            raise UserError(
+                f"{self.path}: the split '{names[0]}' is empty or outside the {len(target)} rows. "
+                "Correct the `split` attribute."
+            )
+        return rows
+
+    def is_held_out(self, fraction: float) -> np.ndarray:
+        """For each row, whether its image is one of the `fraction` kept for validation."""
+        if "image_index" not in self._h5 or "image_names" not in self._h5:
+            raise UserError(
+                f"{self.path}: it does not say which image a patch is from, so --val_fraction "
+                "cannot hold out whole images. Give --val_data, or --val_fraction=0."
+            )
+        names = list(self._h5["image_names"].asstr())
+        chosen = held_out(names, fraction)
+        return np.array([name in chosen for name in names])[self._h5["image_index"][()]]
+
+    def _find_datasets(self) -> tuple[h5py.Dataset, h5py.Dataset]:
+        found = {
+            name.lower(): item for name, item in self._h5.items() if isinstance(item, h5py.Dataset)
+        }
+        for inputs, targets in _DATASET_NAMES:
+            if inputs in found and targets in found:
+                return found[inputs], found[targets]
+        raise UserError(
+            f"{self.path}: it lacks the datasets of inputs and targets; it has "
+            f"{', '.join(self._h5) or 'none'}. Name them {', '.join(map('/'.join, _DATASET_NAMES))}."
+        )
+
+    def _patch_side(self) -> int:
+        inputs, targets = (dataset.shape for dataset in self._datasets.values())
+        side = max(targets[1:], default=0)
+        layouts = [(side, side), (side, side, 1), (1, side, side)]
+        if inputs[1:] not in layouts or targets[1:] not in layouts:
+            raise UserError(
+                f"{self.path}: inputs have the shape {inputs} and targets {targets}. "
+                "Store both as square one-channel patches of one size, the inputs upsampled."
+            )
+        if inputs[0] != targets[0] or not targets[0]:
+            raise UserError(
+                f"{self.path}: it has {inputs[0]} inputs and {targets[0]} targets. "
+                "Store one input for each target, and at least one."
+            )
+        return int(side)
+
+    def _white_level(self) -> float:
+        inputs, targets = self._datasets.values()
+        if targets.dtype.name in ("uint8", "uint16") and inputs.dtype == targets.dtype:
+            return peak(targets.dtype)
+        if targets[:: max(len(targets) // BLOCK_ROWS, 1)].max() <= 2:
+            return 1.0
+        _log.info("%s: values go above 2, so they are read as 0 to 255.", self.path)
+        return 255.0
+
+
+class Patches(Source):
+    """Some rows of a `PatchFile`, loaded a block at a time."""
+
+    def __init__(self, file: PatchFile, rows: np.ndarray) -> None:
+        self.cw = file.cw
+        blocks = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
+        self._block = cached_in_memory(lambda item: file.read(blocks[item]))
+        self.counts = np.array([len(block) for block in blocks])
+        self.item_bytes = BLOCK_ROWS * 2 * file.cw**2 * np.float32().nbytes
+
+    def example(self, item: int, index: int, rng: np.random.Generator | None) -> Example:
+        example = {name: block[index] for name, block in self._block(item).items()}
+        return example if rng else {**example, "baseline": example["input"]}
+
+    def baseline_psnr(self, border: int) -> float:
+        """The PSNR of the inputs themselves, from the error pooled over all patches."""
+        errors = [
+            metrics.mse(*(metrics.shave(block, border) for block in self._block(item).values()))
+            for item in range(len(self.counts))
+        ]
+        return metrics.psnr_from_mse(float(np.average(errors, weights=self.counts)))
+
+
+def open_patches(
+    train: Path, val: Path | None, val_fraction: float, scale: int, cw: int = 0
+) -> tuple[Patches, Patches | None]:
+    """The training patches, and the validation patches from `val` or from held-out images."""
+    file = PatchFile(train, scale, cw)
+    rows = file.rows("train")
+    if val:
+        val_file = PatchFile(val, scale, file.cw)
+        return Patches(file, rows), Patches(val_file, val_file.rows("val"))
+    if val_fraction and (held := file.is_held_out(val_fraction)[rows]).any():
+        return Patches(file, rows[~held]), Patches(file, rows[held])
+    return Patches(file, rows), None

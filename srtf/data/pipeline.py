@@ -1,0 +1,96 @@
+"""tf.data pipelines over a `Source`."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from srtf.data.sources import Example, ShuffledOrder, Source
+from srtf.errors import UserError
+
+_ORIENTATIONS = {"none": 1, "flip": 2, "flip_turn": 8}
+# Enough batches ahead to hide the decoding of a large image behind short steps.
+_PREFETCH = 16
+_PARALLEL_BATCHES = 4
+
+
+class Batches:
+    """Batches of float32 tensors, made in parallel, in a fixed order and ahead of time."""
+
+    def __init__(
+        self, numbers: tf.data.Dataset, make: Callable[[int], Example], like: Example
+    ) -> None:
+        self._error: UserError | None = None
+
+        def arrays(number: np.int64) -> list[np.ndarray]:
+            try:
+                batch = make(int(number))
+            except UserError as error:  # TensorFlow would bury the message in one of its own.
+                self._error = error
+                raise
+            return [batch[name] for name in like]
+
+        def tensors(number: tf.Tensor) -> dict[str, tf.Tensor]:
+            values = tf.numpy_function(arrays, [number], [tf.float32] * len(like))
+            return {
+                name: tf.ensure_shape(value, (None, *like[name].shape))
+                for name, value in zip(like, values, strict=True)
+            }
+
+        self._dataset = numbers.map(tensors, _PARALLEL_BATCHES, deterministic=True).prefetch(
+            _PREFETCH
+        )
+
+    def __iter__(self) -> Iterator[dict[str, tf.Tensor]]:
+        try:
+            yield from self._dataset
+        except tf.errors.OpError:
+            if self._error:
+                raise self._error from None
+            raise
+
+
+def training_batches(
+    source: Source, batch_size: int, augment: str, seed: int, start: int
+) -> Batches:
+    """Endless batches from example number `start`. An example follows from its number and seed."""
+    order = ShuffledOrder(source, seed)
+
+    def example(position: int) -> Example:
+        rng = np.random.default_rng([seed, position, 2])
+        orientation = int(rng.integers(_ORIENTATIONS[augment]))
+        arrays = source.example(*order[position], rng)
+        return {name: _orient(array, orientation) for name, array in arrays.items()}
+
+    def batch(first: int) -> Example:
+        return _stack([example(position) for position in range(first, first + batch_size)])
+
+    return Batches(tf.data.Dataset.counter(start, batch_size), batch, like=example(start))
+
+
+def fixed_batches(source: Source, batch_size: int, limit: int | None = None) -> Batches:
+    """One pass over the fixed examples, or over `limit` of them evenly spaced."""
+    count = min(limit or len(source), len(source))
+    items, indices = source.locate(np.arange(count) * len(source) // count)
+
+    def batch(first: int) -> Example:
+        chosen = zip(
+            items[first : first + batch_size], indices[first : first + batch_size], strict=True
+        )
+        return _stack([source.example(int(item), int(index), None) for item, index in chosen])
+
+    return Batches(
+        tf.data.Dataset.range(0, count, batch_size), batch, like=source.example(0, 0, None)
+    )
+
+
+def _orient(array: np.ndarray, orientation: int) -> np.ndarray:
+    """The three bits of `orientation` flip left-right, flip up-down and transpose an image."""
+    if array.ndim != 3:
+        return array
+    flipped = array[:: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
+    return flipped.swapaxes(0, 1) if orientation & 4 else flipped
+
+
+def _stack(examples: Sequence[Example]) -> Example:
+    return {name: np.stack([example[name] for example in examples]) for name in examples[0]}

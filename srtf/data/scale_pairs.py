@@ -1,0 +1,91 @@
+"""Low- and high-resolution pairs from image files, whole or as crops."""
+
+from pathlib import Path
+
+import numpy as np
+
+from srtf.data.image_sets import ImageSet
+from srtf.data.listing import ImageFile
+from srtf.data.sources import Example, Source
+from srtf.errors import UserError
+from srtf.media.images import read_image
+from srtf.media.pixels import luma, split_alpha, to_float, with_channels
+from srtf.media.resize import crop_to_multiple, enlarge, reduce
+
+
+def load_pair(file: ImageFile, scale: int, least: int, flag: str) -> Example:
+    """The "input" and "target" images in their own types, the target `scale` times as large.
+
+    Args:
+        file: the target. Without an `input_path`, the input is its bicubic reduction.
+        scale: the ratio of the sides.
+        least: the smallest side that the target may have.
+        flag: the flag that sets `least`, for the error.
+    """
+    high, _ = split_alpha(read_image(file.path))
+    _check_size(file.path, high, scale, least, flag)
+    target = crop_to_multiple(high, scale)
+    if file.input_path is None:
+        return {"input": reduce(target, scale), "target": target}
+    low, _ = split_alpha(read_image(file.input_path))
+    height, width = (side // scale for side in high.shape[:2])
+    if not (
+        height <= len(low) <= -(-len(high) // scale)
+        and width <= low.shape[1] <= -(-high.shape[1] // scale)
+    ):
+        raise UserError(
+            f"{file.input_path}: the image is {low.shape[1]}x{len(low)}, but at x{scale} the input "
+            f"of {file.path} must be {width}x{height}. Check --scale."
+        )
+    return {"input": low[:height, :width], "target": target}
+
+
+def as_upsampled_luma(pair: Example, scale: int) -> Example:
+    """The pair as SCN wants it: float luma, the input enlarged to the target's size."""
+    low, high = (luma(to_float(pair[name])) for name in ("input", "target"))
+    return {"input": enlarge(low, scale), "target": high}
+
+
+class Crops(Source):
+    """Aligned crops of "input" and "target". An epoch covers each image's area once.
+
+    Fixed examples tile the image, and carry the bicubic "baseline" too.
+    """
+
+    def __init__(self, images: ImageSet, size: int, channels: int) -> None:
+        self._images = images
+        self._size = size
+        self._channels = channels
+        shapes = [image.shapes["target"] for image in images.images]
+        self.counts = np.array([(height // size) * (width // size) for height, width, _ in shapes])
+        self.item_bytes = images.mean_bytes()
+
+    def example(self, item: int, index: int, rng: np.random.Generator | None) -> Example:
+        pair = self._images[item]
+        height, width = pair["input"].shape[:2]
+        ratio = len(pair["target"]) // height
+        side = self._size // ratio
+        if rng is None:
+            top, left = (side * cell for cell in divmod(index, width // side))
+        else:
+            top, left = int(rng.integers(height - side + 1)), int(rng.integers(width - side + 1))
+        example = {
+            "input": self._cut(pair["input"], top, left, side),
+            "target": self._cut(pair["target"], top * ratio, left * ratio, self._size),
+        }
+        if rng is None:
+            example["baseline"] = enlarge(example["input"], ratio)
+        return example
+
+    def _cut(self, image: np.ndarray, top: int, left: int, side: int) -> np.ndarray:
+        return with_channels(to_float(image[top : top + side, left : left + side]), self._channels)
+
+
+def _check_size(path: Path, image: np.ndarray, scale: int, least: int, flag: str) -> None:
+    height, width = image.shape[:2]
+    least = -(-least // scale) * scale
+    if min(height, width) < least:
+        raise UserError(
+            f"{path}: the image is {width}x{height}, smaller than the {least}x{least} needed. "
+            f"Remove it, or lower {flag}."
+        )

@@ -1,0 +1,59 @@
+"""The data that an upscaler trains on, from whichever form the flags name."""
+
+import dataclasses
+
+from srtf.config.training import DataOptions, NetworkOptions
+from srtf.data.image_sets import open_image_sets
+from srtf.data.listing import ImageFile
+from srtf.data.patches import is_hdf5, open_patches
+from srtf.data.scale_pairs import Crops, as_upsampled_luma, load_pair
+from srtf.data.sources import Example, Splits
+from srtf.errors import UserError
+
+_DEFAULT_INPUT_CROP = 24
+
+
+@dataclasses.dataclass(frozen=True)
+class UpscalingData:
+    splits: Splits
+    size: int  # The side of a target.
+    channels: int
+
+
+def open_upscaling_data(
+    data: DataOptions, network: NetworkOptions, upsampled_luma: bool
+) -> UpscalingData:
+    """With `upsampled_luma`, inputs are luma that is already as large as the targets."""
+    if data.val_data and is_hdf5(data.train_data) != is_hdf5(data.val_data):
+        raise UserError(
+            f"{data.train_data} and {data.val_data}: only one is HDF5. Give both as HDF5, or both as images."
+        )
+    if not is_hdf5(data.train_data):
+        return _open_images(data, network, upsampled_luma)
+    if not upsampled_luma:
+        raise UserError(
+            f"{data.train_data}: HDF5 sets hold upsampled luma, which --network={network.network} "
+            "does not take. Give it the images themselves, or use --preset=scn_cpu."
+        )
+    train, val = open_patches(
+        data.train_data, data.val_data, data.val_fraction, network.scale, data.cw
+    )
+    return UpscalingData(Splits(train, val), train.cw, channels=1)
+
+
+def _open_images(data: DataOptions, network: NetworkOptions, upsampled_luma: bool) -> UpscalingData:
+    scale = network.scale
+    size = data.crop_size or _DEFAULT_INPUT_CROP * scale
+    if size % scale and not upsampled_luma:
+        raise UserError(
+            f"--crop_size={size} is not a multiple of --scale={scale}. Give {-(-size // scale) * scale}."
+        )
+
+    def load(file: ImageFile) -> Example:
+        pair = load_pair(file, scale, size, "--crop_size")
+        return as_upsampled_luma(pair, scale) if upsampled_luma else pair
+
+    train, val = open_image_sets(data, load)
+    channels = 1 if upsampled_luma else network.channels or train.channels("target")
+    splits = Splits(Crops(train, size, channels), Crops(val, size, channels) if val else None)
+    return UpscalingData(splits, size, channels)

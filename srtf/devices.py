@@ -1,0 +1,59 @@
+"""Which CPU or GPUs srtf computes on."""
+
+import contextlib
+
+import tensorflow as tf
+
+from srtf.config.common import parse_device
+from srtf.errors import UserError
+
+_chosen: str | None = None
+
+
+def device() -> str:
+    """Returns the device in use, 'cpu' or 'gpu:N'. Unless one was set, a GPU if there is one."""
+    return _chosen or set_device("auto")
+
+
+def set_device(name: str) -> str:
+    """Selects 'auto', 'cpu', 'gpu' or 'gpu:N' (or 'cuda', 'cuda:N'), and returns `device()`."""
+    global _chosen
+    kind, index = parse_device(name)
+    gpus = tf.config.get_visible_devices("GPU")
+    if kind == "gpu" and index >= len(gpus):
+        raise UserError(
+            f"The device '{name}' is absent: TensorFlow sees {len(gpus)} GPU(s), numbered from 0. "
+            "Choose auto or cpu, or check the driver and CUDA_VISIBLE_DEVICES."
+        )
+    for gpu in gpus:
+        with contextlib.suppress(RuntimeError):  # Too late if the caller has used TensorFlow.
+            tf.config.experimental.set_memory_growth(gpu, True)
+    _chosen = "cpu" if kind == "cpu" or not gpus else f"gpu:{index}"
+    return _chosen
+
+
+def on_device() -> contextlib.AbstractContextManager[None]:
+    """A scope that places variables and operations on `device()`."""
+    return tf.device(_tensorflow_name(*parse_device(device())))
+
+
+def replica_devices(count: int) -> list[str]:
+    """TensorFlow's names of `count` GPUs from `device()` on, or of `count` logical CPUs."""
+    kind, first = parse_device(device())
+    if kind == "cpu" and count > 1:
+        with contextlib.suppress(RuntimeError):  # Too late; those that exist may be enough.
+            cpu = tf.config.list_physical_devices("CPU")[0]
+            logical = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
+            tf.config.set_logical_device_configuration(cpu, logical)
+    available = len(tf.config.list_logical_devices(kind.upper())) - first
+    if available < count:
+        cause = "TensorFlow has already started with" if kind == "cpu" else "there are"
+        raise UserError(
+            f"--num_replicas={count}, but {cause} only {available} device(s) from {device()} on. "
+            f"Give {available} or fewer, or run a new process with --device=cpu."
+        )
+    return [_tensorflow_name(kind, first + offset) for offset in range(count)]
+
+
+def _tensorflow_name(kind: str, index: int) -> str:
+    return f"/device:{kind.upper()}:{index}"

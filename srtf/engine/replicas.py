@@ -1,0 +1,82 @@
+"""The strategy, and how a batch is shared among its replicas."""
+
+import collections
+import dataclasses
+import time
+from collections.abc import Callable, Iterable, Mapping
+
+import tensorflow as tf
+
+from srtf.devices import replica_devices
+from srtf.engine.task import Batch, Terms
+
+
+def make_strategy(num_replicas: int) -> tf.distribute.Strategy:
+    devices = replica_devices(num_replicas)
+    # On CPUs, the default collectives abort once a process has made a second strategy.
+    reduction = tf.distribute.ReductionToOneDevice() if "CPU" in devices[0] else None
+    return tf.distribute.MirroredStrategy(devices, reduction)
+
+
+def batch_size_of(batch: Batch) -> int:
+    return int(next(iter(batch.values())).shape[0])
+
+
+def share_out(strategy: tf.distribute.Strategy, batch: Batch) -> Batch:
+    """Gives each replica a run of the examples. Sizes differ by at most one, and may be zero."""
+    size, replicas = batch_size_of(batch), strategy.num_replicas_in_sync
+
+    def part(context: tf.distribute.experimental.ValueContext) -> Batch:
+        index = context.replica_id_in_sync_group
+        first, end = (-(-size * boundary // replicas) for boundary in (index, index + 1))
+        return {name: values[first:end] for name, values in batch.items()}
+
+    return strategy.experimental_distribute_values_from_function(part)
+
+
+def sum_over_replicas(strategy: tf.distribute.Strategy, values: Terms) -> Terms:
+    return {name: strategy.reduce("SUM", value, axis=None) for name, value in values.items()}
+
+
+class Means:
+    """Running weighted means of named figures."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, float] = collections.defaultdict(float)
+        self._weights: dict[str, float] = collections.defaultdict(float)
+
+    def add(self, figures: Mapping[str, float], weight: float = 1.0) -> None:
+        for name, value in figures.items():
+            self._sums[name] += float(value) * weight
+            self._weights[name] += weight
+
+    def result(self) -> dict[str, float]:
+        return {name: total / self._weights[name] for name, total in self._sums.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Measurement:
+    means: dict[str, float]
+    examples: int
+    seconds: float
+
+
+class Measurer:
+    """Takes the means of per-example terms over many batches, on all replicas."""
+
+    def __init__(self, strategy: tf.distribute.Strategy, terms: Callable[[Batch], Terms]) -> None:
+        def sums(part: Batch) -> Terms:
+            return {name: tf.reduce_sum(values) for name, values in terms(part).items()}
+
+        def means(batch: Batch) -> Terms:
+            totals = sum_over_replicas(strategy, strategy.run(sums, (share_out(strategy, batch),)))
+            return {name: total / batch_size_of(batch) for name, total in totals.items()}
+
+        self._means = tf.function(means, autograph=False)
+
+    def __call__(self, batches: Iterable[Batch]) -> Measurement:
+        means, examples, start = Means(), 0, time.perf_counter()
+        for batch in batches:
+            means.add(self._means(batch), batch_size_of(batch))
+            examples += batch_size_of(batch)
+        return Measurement(means.result(), examples, time.perf_counter() - start)

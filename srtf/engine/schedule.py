@@ -1,0 +1,61 @@
+"""How far a run has come, when it ends, and the learning rate on the way."""
+
+import dataclasses
+import math
+
+from srtf.config.training import BudgetOptions, ScheduleOptions
+
+_LONGEST_WARMUP = 0.1  # As a share of the budget.
+
+
+@dataclasses.dataclass(frozen=True)
+class Position:
+    """What a run has spent, over all its resumes."""
+
+    step: int = 0
+    examples: int = 0
+    minutes: float = 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Schedule:
+    options: ScheduleOptions
+    budget: BudgetOptions
+    epoch_size: int
+
+    def spent(self, position: Position) -> float:
+        """The share that is used of the nearest limit. The run ends at 1."""
+        used_and_limits = [
+            (position.step, self.budget.max_steps),
+            (position.examples / self.epoch_size, self.budget.num_epoch),
+            (position.minutes, self.budget.max_minutes),
+        ]
+        return max(used / limit for used, limit in used_and_limits if limit)
+
+    def progress(self, position: Position) -> float:
+        """What schedules follow. With --max_steps that is steps alone, so that a run repeats."""
+        if self.budget.max_steps:
+            return position.step / self.budget.max_steps
+        return self.spent(position)
+
+    def learning_rate(self, position: Position) -> float:
+        """The rate of the step that starts at `position`."""
+        progress = min(self.progress(position), 1.0)
+        by_steps = (position.step + 1) / max(self.options.warmup_steps, 1)
+        warmup = min(max(by_steps, progress / _LONGEST_WARMUP), 1.0)
+        return self.options.learning_rate * warmup * self._decay(position, progress)
+
+    def _decay(self, position: Position, progress: float) -> float:
+        options = self.options
+        if options.schedule == "constant":
+            return 1.0
+        if options.schedule == "exponential":
+            elapsed = {
+                "steps": position.step,
+                "epochs": position.examples / self.epoch_size,
+                "budget": progress,
+            }
+            periods = elapsed[options.decay_unit] / options.decay_every
+            return options.decay_rate ** (math.floor(periods) if options.staircase else periods)
+        fallen = max(progress - options.decay_start, 0) / (1 - options.decay_start)
+        return 1 - fallen if options.schedule == "linear" else (1 + math.cos(math.pi * fallen)) / 2

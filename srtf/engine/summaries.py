@@ -1,0 +1,80 @@
+"""What a run records for later: metrics.jsonl, TensorBoard events and preview files."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from srtf.engine.task import BASELINE
+from srtf.files import to_json, write_text
+from srtf.media.images import write_picture
+from srtf.media.pictures import grid
+
+
+class Summaries:
+    """Baselines are a TensorBoard run of their own, so they share a chart with the model."""
+
+    def __init__(self, train_dir: Path, samples_dir: Path, step: int) -> None:
+        """Continues the records from `step`, and drops what a killed run wrote after it."""
+        self._samples_dir = samples_dir
+        self._metrics = train_dir / "metrics.jsonl"
+        self._writers = {
+            run: tf.summary.create_file_writer(str(train_dir / "events" / run))
+            for run in ("model", "baseline")
+        }
+        if self._metrics.exists():
+            lines = self._metrics.read_text(encoding="utf-8").splitlines(keepends=True)
+            whole = (line for line in lines if line.endswith("}\n"))
+            write_text(
+                self._metrics, "".join(line for line in whole if json.loads(line)["step"] <= step)
+            )
+
+    def describe(self, step: int, flagfile: str, network: keras.Model) -> None:
+        """Records the flags, and the graph of the network's forward pass."""
+        specs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), network.input)
+        forward = tf.function(network, autograph=False).get_concrete_function(specs)
+        with self._writing("model", step):
+            tf.summary.text("flags", f"```\n{flagfile}```")
+            tf.summary.graph(forward.graph)
+
+    def scalars(self, step: int, figures: Mapping[str, float]) -> None:
+        with self._metrics.open("a", encoding="utf-8") as metrics:
+            metrics.write(to_json({"step": step, **figures}) + "\n")
+        for run in {_run_of(name) for name in figures}:
+            with self._writing(run, step):
+                for name, value in figures.items():
+                    if _run_of(name) == run:
+                        tf.summary.scalar(name.removeprefix(BASELINE), value)
+
+    def histograms(self, step: int, gradients: Mapping[str, tf.Tensor]) -> None:
+        with self._writing("model", step):
+            for name, gradient in gradients.items():
+                finite = tf.boolean_mask(
+                    gradient, tf.math.is_finite(gradient)
+                )  # float16 overflows.
+                tf.summary.histogram(f"gradients/{name}", finite)
+
+    def previews(self, step: int, previews: Mapping[str, np.ndarray]) -> None:
+        with self._writing("model", step):
+            for name, images in previews.items():
+                sheet = np.clip(grid(images), 0, 1)
+                write_picture(self._samples_dir / f"{name}_{step}.png", sheet)
+                tf.summary.image(name, sheet[None])
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            writer.close()
+
+    @contextlib.contextmanager
+    def _writing(self, run: str, step: int) -> Iterator[None]:
+        with self._writers[run].as_default(step):
+            yield
+        self._writers[run].flush()
+
+
+def _run_of(figure: str) -> str:
+    return "baseline" if figure.startswith(BASELINE) else "model"

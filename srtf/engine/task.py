@@ -1,0 +1,97 @@
+"""The protocol between the trainer and a task.
+
+A task says what to compute on one replica's examples. It never sees a strategy, an optimizer,
+a checkpoint or a summary writer.
+"""
+
+import abc
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from srtf.data.sources import Splits
+from srtf.inference.model_card import ModelCard
+from srtf.metrics import psnr_from_mse
+
+Batch = Mapping[str, tf.Tensor]
+# Named figures, each float32 [batch]. The trainer takes their means over all replicas.
+Terms = dict[str, tf.Tensor]
+
+MODEL = "model"  # The learner that is saved as the result.
+BASELINE = "baseline/"  # The figure "baseline/X" is charted beside the figure "X".
+
+
+@dataclasses.dataclass(frozen=True)
+class Learner:
+    """A network that gets an optimizer of its own, at this multiple of the learning rate."""
+
+    network: keras.Model
+    rate_factor: float = 1.0
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Update:
+    """One kind of training step: a forward pass, and the term that each named learner minimizes."""
+
+    terms: Callable[[Batch], Terms]
+    minimize: Mapping[str, str]
+
+
+class Task(abc.ABC):
+    """Built from the `TrainConfig`, inside the strategy's scope.
+
+    Attributes:
+        learners: the networks to train, `MODEL` among them.
+        data: the training and validation examples.
+        card: describes the saved model.
+        best_by: the validation figure that chooses best.keras, and +1 if higher is better, else
+            -1. None where no figure can tell, as in adversarial training.
+    """
+
+    learners: Mapping[str, Learner]
+    data: Splits
+    card: ModelCard
+    best_by: tuple[str, int] | None = None
+
+    @abc.abstractmethod
+    def update(self, step: int, progress: float) -> Update:
+        """The update for this step; `progress` is the share of the budget that is spent.
+
+        Each distinct object is traced once, so return the same few.
+        """
+
+    @abc.abstractmethod
+    def validate(self, batch: Batch) -> Terms:
+        """Terms of validation examples. It changes no variable."""
+
+    @abc.abstractmethod
+    def previews(self, train: Batch, val: Batch | None) -> dict[str, np.ndarray]:
+        """Named [count, height, width, channels] images in [0, 1], each shown as a grid."""
+
+    def figures(self, means: Mapping[str, float]) -> dict[str, float]:
+        """What to report of the terms' means. By default, a mean "…mse" becomes a "…psnr"."""
+        return dict(
+            (name.removesuffix("mse") + "psnr", psnr_from_mse(mean))
+            if name.endswith("mse")
+            else (name, mean)
+            for name, mean in means.items()
+        )
+
+    def introduction(self) -> list[str]:
+        """Results to print before the first step."""
+        return []
+
+
+def previews_of_both(
+    show: Callable[[Batch], Mapping[str, tf.Tensor]], train: Batch, val: Batch | None
+) -> dict[str, np.ndarray]:
+    """The usual previews: what `show` makes of each batch, named train_… and val_…."""
+    return {
+        f"{split}_{name}": np.asarray(images)
+        for split, batch in [("train", train), ("val", val)]
+        if batch is not None
+        for name, images in show(batch).items()
+    }

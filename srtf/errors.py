@@ -1,0 +1,30 @@
+"""The one exception that stands for a mistake the user can mend."""
+
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class UserError(ValueError):
+    """Bad input. The message names the file, the cause and the fix.
+
+    Commands print it without a traceback and exit with status 2.
+    """
+
+
+def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:
+    """Returns ' Did you mean X?' if `name` is close to a known name, else ''."""
+    close = difflib.get_close_matches(name.lower(), list(known), n=1)
+    return f" Did you mean {prefix}{close[0]}?" if close else ""
+
+
+def look_up(table: Mapping[str, T], name: str, kind: str) -> T:
+    """Returns `table[name]`; an unknown name's error lists the known ones."""
+    if name not in table:
+        raise UserError(
+            f"There is no {kind} named '{name}'.{suggestion(name, table)} "
+            f"Choose from: {', '.join(table)}."
+        )
+    return table[name]

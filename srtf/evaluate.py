@@ -1,0 +1,27 @@
+"""Score a model on whole images, beside its baseline.
+
+Example:
+  srtf evaluate --model=scn-x2 --data=set5/
+"""
+
+import sys
+
+from srtf.command import Command, start_tensorflow, write_report
+from srtf.config.commands import EvaluateConfig
+from srtf.config.parsing import Arguments
+
+
+def _evaluate(arguments: Arguments) -> None:
+    config = EvaluateConfig.from_flags(arguments.values())
+    start_tensorflow(config.hardware)
+    from srtf.evaluation import evaluate
+
+    report = evaluate(config)
+    print(report)
+    write_report(config.report, report.figures())
+
+
+main = Command(__doc__, EvaluateConfig, _evaluate)
+
+if __name__ == "__main__":
+    sys.exit(main())

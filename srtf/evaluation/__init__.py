@@ -1,0 +1,22 @@
+"""Scoring saved models: one file for each task's protocol."""
+
+from collections.abc import Callable
+
+from srtf.config.commands import EvaluateConfig
+from srtf.errors import look_up
+from srtf.evaluation.report import Report
+from srtf.evaluation.upscaling import evaluate_upscaler
+from srtf.inference.model_card import read_card
+from srtf.inference.shipped import find_model
+from srtf.inference.upscaler import BICUBIC
+
+EVALUATORS: dict[str, Callable[[EvaluateConfig], Report]] = {
+    "super_resolution": evaluate_upscaler,
+}
+
+
+def evaluate(config: EvaluateConfig) -> Report:
+    task = (
+        "super_resolution" if config.model == BICUBIC else read_card(find_model(config.model)).task
+    )
+    return look_up(EVALUATORS, task, "task")(config)

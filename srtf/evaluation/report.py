@@ -1,0 +1,59 @@
+"""The result of an evaluation, as a table and as JSON."""
+
+import dataclasses
+import statistics
+from collections.abc import Mapping
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """Figures for each image, and totals that are no mean of them, under their printed labels."""
+
+    protocol: str
+    images: dict[str, dict[str, float]]
+    totals: dict[str, float]
+    skipped: int = 0
+
+    def means(self) -> dict[str, float]:
+        rows = list(self.images.values())
+        return {name: statistics.fmean(row[name] for row in rows) for name in rows[0]}
+
+    def figures(self) -> dict[str, Any]:
+        totals = {label.lower().replace(" ", "_"): value for label, value in self.totals.items()}
+        return {
+            "protocol": self.protocol,
+            "images": self.images,
+            "mean": self.means(),
+            **totals,
+            "skipped": self.skipped,
+        }
+
+    def __str__(self) -> str:
+        means = self.means()
+        mean_label = f"mean of {len(self.images)}" + (
+            f" ({self.skipped} skipped)" if self.skipped else ""
+        )
+        width = max(map(len, [*self.images, mean_label]))
+
+        def line(label: str, cells: Mapping[str, str]) -> str:
+            return label.ljust(width) + "".join(
+                cell.rjust(max(len(name), 7) + 2) for name, cell in cells.items()
+            )
+
+        rows = [*self.images.items(), (mean_label, means)]
+        return "\n".join(
+            [
+                f"Protocol: {self.protocol}",
+                line("image", {name: name for name in means}),
+                *(
+                    line(label, {name: _format(name, v) for name, v in row.items()})
+                    for label, row in rows
+                ),
+                *(f"{label}: {_format(label, value)}" for label, value in self.totals.items()),
+            ]
+        )
+
+
+def _format(name: str, value: float) -> str:
+    return f"{value:.3f}" if "psnr" in name.lower() else f"{value:.4f}"

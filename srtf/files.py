@@ -1,0 +1,73 @@
+"""Reading text and writing files so that a crash leaves the old file whole."""
+
+import codecs
+import contextlib
+import json
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from srtf.errors import UserError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a hidden name beside `path`, and renames it to `path` on success."""
+    # The suffix stays last because Keras and Pillow choose the format by it.
+    partial = path.with_name(f".{path.stem[:100]}.{os.getpid()}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be written ({error.strerror or error}). "
+            "Check the path, its permissions and the free space."
+        ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """Strict JSON: an infinite PSNR becomes null, which every parser accepts."""
+
+    def strict(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: strict(entry) for key, entry in item.items()}
+        if isinstance(item, list | tuple):
+            return [strict(entry) for entry in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(strict(value), indent=indent, ensure_ascii=False)
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """Returns the numbered, stripped lines of a text file, without blanks and # comments."""
+    try:
+        raw = path.read_bytes()
+        is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise UserError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
+    lines = enumerate((line.strip() for line in text.splitlines()), start=1)
+    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+
+
+def unquote(text: str) -> str:
+    """Removes one pair of enclosing quotes, as a shell would."""
+    is_quoted = len(text) >= 2 and text[0] == text[-1] and text[0] in "\"'"
+    return text[1:-1] if is_quoted else text

@@ -1,0 +1,28 @@
+"""The array shapes and types that `srtf.load(M)(images)` takes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from srtf.errors import UserError
+
+
+def as_batch(images: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Returns [batch, height, width, channels], and a function that gives results the caller's axes."""
+    images = np.asarray(images)
+    if images.dtype.name not in ("uint8", "uint16") and images.dtype.kind != "f":
+        raise UserError(f"The image is {images.dtype}. Give uint8, uint16, or floats in [0, 1].")
+    if (
+        not images.size
+        or images.ndim not in (2, 3, 4)
+        or (images.ndim > 2 and images.shape[-1] > 4)
+    ):
+        raise UserError(
+            f"The image has the shape {images.shape}. Give [height, width], [height, width, channels] "
+            "or [batch, height, width, channels], with 1 to 4 channels."
+        )
+    if images.ndim == 2:
+        return images[None, ..., None], lambda out: out[0, ..., 0] if out.shape[-1] == 1 else out[0]
+    if images.ndim == 3:
+        return images[None], lambda out: out[0]
+    return images, lambda out: out

@@ -1,0 +1,95 @@
+"""Running a model over image files and folders, and naming the outputs."""
+
+import collections
+import dataclasses
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from srtf.data.listing import ImageFile, list_images
+from srtf.errors import UserError
+from srtf.media.images import IMAGE_SUFFIXES, TIFF_SUFFIXES, read_image, write_image
+from srtf.progress import with_progress
+
+_log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Outcome:
+    output: Path
+    written: int = 0
+    skipped: int = 0
+    failed: int = 0
+
+    def __str__(self) -> str:
+        parts = [f"{self.output}: {self.written} done"]
+        if self.skipped:
+            parts.append(f"{self.skipped} there already (--overwrite replaces them)")
+        if self.failed:
+            parts.append(f"{self.failed} failed")
+        return ", ".join(parts)
+
+
+def convert_files(
+    convert: Callable[[np.ndarray], np.ndarray],
+    inputs: Sequence[str],
+    output: Path,
+    overwrite: bool,
+) -> Outcome:
+    """Writes `convert(image)` for each input. One bad file does not stop the rest."""
+    outcome = Outcome(output)
+    for source, target in with_progress(plan_outputs(inputs, output), "images"):
+        if target.exists() and not overwrite:
+            outcome.skipped += 1
+            continue
+        try:
+            write_image(target, convert(read_image(source)))
+            outcome.written += 1
+        except UserError as error:
+            _log.error("error: %s", error)
+            outcome.failed += 1
+    return outcome
+
+
+def plan_outputs(inputs: Sequence[str], output: Path) -> list[tuple[Path, Path]]:
+    """Pairs each input image with its output file."""
+    files = []
+    for name in inputs:
+        # An output folder inside an input folder holds results, which a rerun must not take in.
+        nested = Path(name).resolve() in output.resolve().parents and Path(name).is_dir()
+        listed = list_images(Path(name))
+        files += [
+            f for f in listed if not (nested and f.path.resolve().is_relative_to(output.resolve()))
+        ]
+    if output.suffix.lower() not in IMAGE_SUFFIXES or output.is_dir():
+        return [
+            (file.path, output / name)
+            for file, name in zip(files, _output_names(files), strict=True)
+        ]
+    if len(files) != 1:
+        raise UserError(
+            f"{output}: this names one file, but there are {len(files)} inputs. Give a folder."
+        )
+    return [(files[0].path, output)]
+
+
+def _output_names(files: Sequence[ImageFile]) -> list[str]:
+    """Relative paths and stems are kept, in a lossless format. Names that would clash grow."""
+
+    def suffix(file: ImageFile) -> str:
+        return file.name.suffix if file.name.suffix.lower() in TIFF_SUFFIXES else ".png"
+
+    names = [str(file.name.with_suffix(suffix(file))) for file in files]
+    uses = collections.Counter(name.casefold() for name in names)
+    for index, file in enumerate(files):
+        if uses[names[index].casefold()] > 1 and file.name.suffix != suffix(file):
+            names[index] = f"{file.name}{suffix(file)}"
+    taken: dict[str, Path] = {}
+    for file, name in zip(files, names, strict=True):
+        if (twin := taken.setdefault(name.casefold(), file.path)) != file.path:
+            raise UserError(
+                f"{twin} and {file.path} would both become {name}. Give their parent folder instead."
+            )
+    return names

@@ -1,0 +1,65 @@
+"""Saving and loading a network with its card, as one `.keras` file."""
+
+import dataclasses
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+import srtf.networks.layers  # noqa: F401  Registers the layers that model files name.
+from srtf.errors import UserError
+from srtf.files import replacing, to_json
+from srtf.inference.model_card import CARD_MEMBER, ModelCard, read_card
+from srtf.inference.shipped import find_model
+
+_CONFIG_MEMBER = "config.json"
+_HALF_PRECISION = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    network: keras.Model
+    card: ModelCard
+    path: Path
+
+
+def save_model(path: Path, network: keras.Model, card: ModelCard) -> None:
+    """Writes the network so that it loads as float32, whatever it was trained in."""
+    with replacing(path) as partial:
+        network.save(partial)
+        with zipfile.ZipFile(partial) as archive:
+            members: dict[str, bytes | str] = {
+                name: archive.read(name) for name in archive.namelist()
+            }
+        members[_CONFIG_MEMBER] = json.dumps(_in_float32(json.loads(members[_CONFIG_MEMBER])))
+        members[CARD_MEMBER] = to_json(dataclasses.asdict(card), indent=2)
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            for name, data in members.items():
+                archive.writestr(name, data)
+
+
+def load_model(model: str | os.PathLike[str]) -> Model:
+    """Loads what `find_model` finds, in the caller's device or strategy scope."""
+    path = find_model(model)
+    card = read_card(path)
+    if path.suffix != ".keras":  # Keras would choose another loader, with no safe mode.
+        raise UserError(f"{path}: a model's name must end in .keras. Rename it.")
+    try:
+        network = keras.saving.load_model(path, compile=False, safe_mode=True)
+    except Exception as error:  # Keras raises many types on a damaged or unsafe archive.
+        cause = str(error).strip().splitlines()[0][:200]
+        raise UserError(
+            f"{path}: Keras cannot load it safely ({cause}). Give a model that `srtf train` wrote."
+        ) from error
+    return Model(network, card, path)
+
+
+def _in_float32(config: Any) -> Any:
+    if isinstance(config, dict):
+        return {key: _in_float32(value) for key, value in config.items()}
+    if isinstance(config, list):
+        return [_in_float32(value) for value in config]
+    return "float32" if config in _HALF_PRECISION else config

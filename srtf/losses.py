@@ -1,0 +1,24 @@
+"""Losses. Each gives float32 [batch]; the trainer takes the mean over all replicas."""
+
+import tensorflow as tf
+
+_PIXELS = [1, 2, 3]
+_CHARBONNIER_EPSILON = 1e-3
+
+
+def l1_loss(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+    """Mean |output - target| of [batch, height, width, channels] images."""
+    return tf.reduce_mean(tf.abs(output - target), _PIXELS)
+
+
+def l2_loss(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+    """Mean (output - target)² of [batch, height, width, channels] images."""
+    return tf.reduce_mean(tf.square(output - target), _PIXELS)
+
+
+def charbonnier_loss(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+    """Mean sqrt((output - target)² + 1e-6), an L1 that is smooth at zero (Lai et al. 2017)."""
+    return tf.reduce_mean(tf.sqrt(tf.square(output - target) + _CHARBONNIER_EPSILON**2), _PIXELS)
+
+
+PIXEL_LOSSES = {"charbonnier": charbonnier_loss, "l1": l1_loss, "l2": l2_loss}

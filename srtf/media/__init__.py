@@ -1,0 +1,1 @@
+"""Image files, colour and the bicubic kernel. Nothing here imports TensorFlow."""

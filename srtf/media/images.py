@@ -1,0 +1,130 @@
+"""Image files to and from [height, width, channels] arrays, at their own bit depth."""
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from srtf.errors import UserError
+from srtf.files import replacing
+from srtf.media.pixels import from_float, to_float
+
+TIFF_SUFFIXES = (".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pgm", *TIFF_SUFFIXES)
+
+_PNG_DEPTH_OFFSET = 24
+_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_SAVE_OPTIONS: dict[str, dict[str, int]] = {
+    "JPEG": {"quality": 95, "subsampling": 0},
+    "WEBP": {"lossless": True},
+}
+
+
+def read_image(path: Path) -> np.ndarray:
+    """Returns upright grey, grey-alpha, RGB or RGBA pixels as uint8, uint16 or float32."""
+    try:
+        image = _decode(path.read_bytes())
+    except FileNotFoundError as error:
+        raise UserError(f"{path}: there is no such file. Check the path.") from error
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    except Exception as error:  # Decoders raise many types on damaged files.
+        cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
+        raise UserError(
+            f"{path}: cannot be read as an image ({cause}). Replace or remove the file."
+        ) from error
+    return image[..., None] if image.ndim == 2 else image
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    """Writes the format that the suffix names, and refuses one that would lose bits or alpha."""
+    suffix = path.suffix.lower()
+    _check_format_holds(path, image)
+    plain = image[..., 0] if image.shape[-1] == 1 else image
+    with replacing(path) as partial:
+        if suffix in TIFF_SUFFIXES:
+            tifffile.imwrite(
+                partial,
+                plain,
+                photometric="rgb" if image.shape[-1] >= 3 else "minisblack",
+                extrasamples=["unassalpha"] if image.shape[-1] in (2, 4) else None,
+                compression="zlib",
+            )
+        elif image.dtype == np.uint16:  # Pillow has no 16-bit colour.
+            order = {1: [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[image.shape[-1]]
+            partial.write_bytes(cv2.imencode(".png", image[..., order])[1].tobytes())
+        else:
+            file_format = Image.registered_extensions()[suffix]
+            Image.fromarray(plain).save(partial, file_format, **_SAVE_OPTIONS.get(file_format, {}))
+
+
+def write_picture(path: Path, image: np.ndarray) -> None:
+    """Writes any image with 8 bits, for people to look at."""
+    write_image(path, from_float(to_float(image), np.uint8))
+
+
+def _check_format_holds(path: Path, image: np.ndarray) -> None:
+    allowed: tuple[str, ...]
+    if image.dtype.kind == "f":
+        kind, allowed = "a floating-point image", TIFF_SUFFIXES
+    elif image.dtype == np.uint16:
+        kind, allowed = "a 16-bit image", (".png", *TIFF_SUFFIXES)
+    elif image.shape[-1] in (2, 4):
+        kind, allowed = "an image with transparency", (".png", ".webp", *TIFF_SUFFIXES)
+    else:
+        kind, allowed = "an image", IMAGE_SUFFIXES
+    if path.suffix.lower() not in allowed:
+        raise UserError(f"{path}: to hold {kind}, the name must end in {', '.join(allowed)}.")
+
+
+def _decode(data: bytes) -> np.ndarray:
+    if data.startswith(_TIFF_SIGNATURES):
+        with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+            _check_single_frame(len(tiff.pages))
+            if tiff.pages.first.bitspersample > 8:
+                return _decode_deep_tiff(tiff.pages.first, data)
+    with Image.open(io.BytesIO(data)) as picture:
+        if picture.format != "MPO":  # A camera's JPEG with a preview inside is one picture.
+            _check_single_frame(getattr(picture, "n_frames", 1))
+        if picture.mode.startswith("I") and not picture.has_transparency_data:
+            return np.asarray(ImageOps.exif_transpose(picture)).astype(np.uint16)
+        if picture.format == "PNG" and data[_PNG_DEPTH_OFFSET] == 16:
+            picture.load()  # Pillow reports damage; OpenCV would only print it.
+            return _decode_with_opencv(data)
+        mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
+        mode += "A" if picture.has_transparency_data else ""
+        return np.asarray(ImageOps.exif_transpose(picture).convert(mode))
+
+
+def _decode_deep_tiff(page: tifffile.TiffPage, data: bytes) -> np.ndarray:
+    if page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor < 3:
+        image = page.asarray()
+        image = np.moveaxis(image, 0, -1) if page.axes == "SYX" else image
+    else:  # LZW and the like, which tifffile leaves to an optional package.
+        image = _decode_with_opencv(data)
+    if image.dtype.kind == "f":
+        if not np.isfinite(image).all():
+            raise UserError("some pixels are NaN or infinite. Replace them with numbers.")
+        return image.astype(np.float32)
+    if image.dtype.name != "uint16" or page.samplesperpixel > 4:
+        raise UserError(
+            f"it has {page.samplesperpixel} channel(s) of {image.dtype.name}. "
+            "Convert it to grey or RGB in uint8, uint16 or float32."
+        )
+    image = image.astype(np.uint16)
+    return ~image if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE else image
+
+
+def _decode_with_opencv(data: bytes) -> np.ndarray:
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if image is None:
+        raise OSError("the data is damaged")
+    return image if image.ndim == 2 else image[..., [2, 1, 0, 3][: image.shape[-1]]]
+
+
+def _check_single_frame(frames: int) -> None:
+    if frames > 1:
+        raise UserError(f"it holds {frames} frames. Save each frame as a file of its own.")

@@ -1,0 +1,79 @@
+"""Layers that Keras lacks. Model files name them, so their names and arguments are a format."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+Shape = tuple[int | None, ...]
+
+serializable = keras.saving.register_keras_serializable(package="srtf")
+
+
+@serializable
+class DetailConv(keras.layers.Layer):
+    """A convolution whose filters sum to zero, on an image with replicated edges.
+
+    It gives zero on any flat colour, so the layers after it see detail and never brightness.
+    """
+
+    def __init__(self, filters: int, kernel_size: int, **kwargs: Any) -> None:
+        # Half precision would round the image itself, so the input keeps its float32.
+        super().__init__(**{**kwargs, "autocast": False})
+        self.filters = filters
+        self.kernel_size = kernel_size
+
+    def build(self, input_shape: Shape) -> None:
+        shape = (self.kernel_size, self.kernel_size, input_shape[-1], self.filters)
+        self.kernel = self.add_weight(shape, "he_normal", name="kernel", autocast=False)
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        for _ in range(self.kernel_size // 2):  # One pixel at a time works on a 1x1 image too.
+            images = tf.pad(images, [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
+        kernel = self.kernel - tf.reduce_mean(self.kernel, axis=[0, 1], keepdims=True)
+        return tf.cast(tf.nn.conv2d(images, kernel, 1, "VALID"), self.compute_dtype)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], self.filters)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "filters": self.filters, "kernel_size": self.kernel_size}
+
+
+@serializable
+class DepthToSpace(keras.layers.Layer):
+    """Rearranges scale² groups of channels into scale x scale pixels (Shi et al. 2016)."""
+
+    def __init__(self, scale: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.scale = scale
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        return features if self.scale == 1 else tf.nn.depth_to_space(features, self.scale)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, height, width, channels = input_shape
+        height, width = (size and size * self.scale for size in (height, width))
+        return batch, height, width, channels and channels // self.scale**2
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "scale": self.scale}
+
+
+@serializable
+class SoftThreshold(keras.layers.Layer):
+    """sign(x) * max(|x| - theta, 0), with a learned positive theta for each channel."""
+
+    def build(self, input_shape: Shape) -> None:
+        self.log_theta = self.add_weight(
+            input_shape[-1:], keras.initializers.Constant(-1.0), name="log_theta"
+        )
+
+    def call(self, features: tf.Tensor) -> tf.Tensor:
+        # ReLU and bias_add have fused gradients; clip_by_value's is several times slower.
+        minus_theta = -tf.exp(self.log_theta)
+        above = tf.nn.relu(tf.nn.bias_add(features, minus_theta))
+        return above - tf.nn.relu(tf.nn.bias_add(-features, minus_theta))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape

@@ -1,0 +1,16 @@
+"""One file a task: its data, networks, losses, metrics and previews."""
+
+from collections.abc import Callable
+
+from srtf.config.training import TrainConfig
+from srtf.engine.task import Task
+from srtf.errors import look_up
+from srtf.tasks.super_resolution import SuperResolution
+
+TASKS: dict[str, Callable[[TrainConfig], Task]] = {
+    "super_resolution": SuperResolution,
+}
+
+
+def build_task(config: TrainConfig) -> Task:
+    return look_up(TASKS, config.task, "task")(config)

@@ -1,0 +1,86 @@
+"""Super-resolution with a pixel loss."""
+
+import dataclasses
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+from srtf.config.training import TrainConfig
+from srtf.data.patches import Patches
+from srtf.data.upscaling import open_upscaling_data
+from srtf.engine.task import BASELINE, MODEL, Batch, Learner, Task, Terms, Update, previews_of_both
+from srtf.errors import UserError, look_up
+from srtf.inference.model_card import ModelCard
+from srtf.losses import PIXEL_LOSSES, l2_loss
+from srtf.media.pictures import magnify
+from srtf.metrics import shave
+from srtf.networks.upscalers import UPSCALERS, reach
+
+
+class SuperResolution(Task):
+    best_by: tuple[str, int] | None = ("psnr", +1)
+
+    def __init__(self, config: TrainConfig) -> None:
+        design = look_up(UPSCALERS, config.network.network, "upscaling network")
+        data = open_upscaling_data(config.data, config.network, design.takes_upsampled_luma)
+        check_border(config.loss.cropw, data.size)
+        options = dataclasses.replace(config.network, channels=data.channels)
+        self.data = data.splits
+        self.network = design.build(options)
+        self.learners = {MODEL: Learner(self.network)}
+        self.card = ModelCard.for_training(
+            config, options, upsampled_input=design.takes_upsampled_luma, margin=reach(self.network)
+        )
+        self._border = config.loss.cropw
+        self._pixel_loss = PIXEL_LOSSES[config.loss.pixel_loss]
+        self._update = Update(lambda batch: self._terms(batch, training=True), {MODEL: "loss"})
+
+    def update(self, step: int, progress: float) -> Update:
+        return self._update
+
+    def validate(self, batch: Batch) -> Terms:
+        baseline = inner_mse(batch["target"], batch["baseline"], self._border)
+        return self._terms(batch, training=False) | {BASELINE + "mse": baseline}
+
+    def previews(self, train: Batch, val: Batch | None) -> dict[str, np.ndarray]:
+        def show(batch: Batch) -> dict[str, tf.Tensor]:
+            low, target = batch["input"], batch["target"]
+            shown = magnify(low.numpy(), target.shape[1] // low.shape[1])
+            return {"input": shown, "output": self.network(low), "target": target}
+
+        return previews_of_both(show, train, val)
+
+    def introduction(self) -> list[str]:
+        sets = zip(("tr", "te"), self.data, strict=True)
+        return approx_lines(
+            {
+                f"baseline_psnr_{name}": s.baseline_psnr(self._border)
+                for name, s in sets
+                if isinstance(s, Patches)
+            }
+        )
+
+    def _terms(self, batch: Batch, training: bool) -> Terms:
+        output = self.network(batch["input"], training=training)
+        target, output = shave(batch["target"], self._border), shave(output, self._border)
+        return {"loss": self._pixel_loss(target, output), "mse": l2_loss(target, output)}
+
+
+def inner_mse(target: tf.Tensor, output: tf.Tensor, border: int) -> tf.Tensor:
+    return l2_loss(shave(target, border), shave(output, border))
+
+
+def check_border(border: int, size: int) -> None:
+    if 2 * border >= size:
+        raise UserError(
+            f"--cropw={border} leaves nothing of a {size}x{size} patch. Give {(size - 1) // 2} or less."
+        )
+
+
+def approx_lines(figures: Mapping[str, float]) -> list[str]:
+    """PSNR pooled over patches, which only approximates that of whole images."""
+    return [
+        f"approx {name.replace('baseline_', 'baseline ')}={value:.3f}"
+        for name, value in figures.items()
+    ]

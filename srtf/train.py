@@ -1,0 +1,36 @@
+"""Train a model. The same command again resumes it.
+
+Example:
+  srtf train --preset=efficient_cpu --train_data=photos/ --train_dir=runs/mine --max_minutes=5
+"""
+
+import sys
+
+from srtf.command import Command, start_tensorflow, write_report
+from srtf.config.parsing import Arguments
+from srtf.config.training import TrainConfig
+from srtf.inference.model_card import read_card
+from srtf.inference.shipped import find_model
+
+
+def _train(arguments: Arguments) -> int:
+    if init_from := arguments.values().get("init_from"):
+        arguments = arguments.implying("init_from", read_card(find_model(init_from)).network_flags)
+    config = TrainConfig.from_flags(arguments.values())
+    start_tensorflow(config.hardware)
+    from srtf.engine.trainer import Trainer
+    from srtf.tasks import build_task
+
+    trainer = Trainer(config, build_task)
+    for line in trainer.task.introduction():
+        print(line, flush=True)
+    result = trainer.run()
+    print(result)
+    write_report(config.report, result.figures())
+    return 128 + result.stopped_by if result.stopped_by else 0
+
+
+main = Command(__doc__, TrainConfig, _train)
+
+if __name__ == "__main__":
+    sys.exit(main())
