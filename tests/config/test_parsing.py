@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import pytest
+
+from srtf import UserError
+from srtf.config.commands import EvalH5Config
+from srtf.config.flagfiles import presets
+from srtf.config.parsing import parse
+from srtf.config.training import TrainConfig
+
+BASE = ["--train_data=images", "--train_dir=run", "--max_steps=5"]
+
+
+def config_of(*arguments):
+    return TrainConfig.from_flags(parse(arguments, TrainConfig).values())
+
+
+def flagfile(folder, text, name="a.flags", encoding="utf-8"):
+    (folder / name).write_bytes(text.encode(encoding))
+    return f"--flagfile={folder / name}"
+
+
+@pytest.mark.parametrize("name", presets())
+def test_every_preset_parses_and_has_a_header(name):
+    assert config_of(f"--preset={name}", "--train_data=x").output.train_dir == Path("runs", name)
+    text = presets()[name].read_text()
+    assert all(f"\n# {heading}:" in text for heading in ("Paper", "Command", "Cost", "Score"))
+
+
+def test_the_command_line_outranks_a_flagfile_that_follows_it(tmp_path):
+    config = config_of(*BASE, "--scale=3", flagfile(tmp_path, "--scale=4\n--seed=7"))
+    assert (config.network.scale, config.seed) == (3, 7)
+
+
+def test_a_budget_on_the_command_line_replaces_the_flagfiles(tmp_path):
+    config = config_of(flagfile(tmp_path, "--num_epoch=30\n--max_minutes=1"), *BASE)
+    assert config.budget.flags() == {"num_epoch": 0, "max_steps": 5, "max_minutes": 0}
+
+
+def test_a_nested_flagfile_is_found_beside_the_one_that_names_it(tmp_path):
+    flagfile(tmp_path, "--scale=4\n--seed=1", "base.flags")
+    config = config_of(*BASE, flagfile(tmp_path, "--flagfile=base.flags\n--seed=2"))
+    assert (config.network.scale, config.seed) == (4, 2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_flagfiles_as_editors_save_them(tmp_path, encoding):
+    text = '# comment\r\n\r\n  --val_data = "my images" \r\n--staircase\r\n'
+    config = config_of(*BASE, flagfile(tmp_path, text, encoding=encoding))
+    assert (config.data.val_data, config.schedule.staircase) == (Path("my images"), True)
+
+
+def test_resolved_flags_are_a_flagfile(tmp_path):
+    config = config_of("--preset=scn", f"--train_data={tmp_path}", f"--train_dir={tmp_path}", "--data_credit=A, b = c")
+    assert config_of(flagfile(tmp_path, config.to_flagfile())) == config
+
+
+def test_old_flags_mean_the_new_ones():
+    old = "imgs_list_path=a path_va=b path_tmp=c num_gpus=2 n_epochs=3 sr=4 mb_size=5 use_gpu device_id=1 ckpt=d"
+    new = "train_data=a val_data=b train_dir=c num_replicas=2 num_epoch=3 scale=4 batch_size=10 device=gpu:1 restore=d"
+    first, second = (config_of(*(f"--{flag}" for flag in flags.split())) for flags in (old, new))
+    assert first == second
+    assert config_of(*BASE, "--use_gpu=false", "--device_id=1").hardware.device == "cpu"
+    assert parse(["--ckpt=m"], TrainConfig, EvalH5Config).values() == {"model": "m"}
+
+
+def test_either_spelling_of_the_batch_size_outranks_a_flagfiles(tmp_path):
+    assert config_of(*BASE, flagfile(tmp_path, "--mb_size=3"), "--batch_size=7").data.batch_size == 7
+    assert config_of(*BASE, flagfile(tmp_path, "--batch_size=7"), "--mb_size=3").data.batch_size == 3
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--lerning_rate=1", "Did you mean --learning_rate"),
+        ("--batch_size=0", "1 or more"),
+        ("--val_fraction=1", "less than 1"),
+        ("--learning_rate=nan", "finite"),
+        ("--scale=two", "--scale=two"),
+        ("--optimizer=sgd", "adam, rmsprop"),
+        ("--device=tpu", "auto, cpu, gpu"),
+        ("--max_steps=0", "needs a budget"),
+        ("--train_data=", "--train_data is missing"),
+        ("--preset=scn_cpuu", "Did you mean scn_cpu"),
+        ("--flagfile=absent.flags", "absent.flags: cannot be read"),
+    ],
+)
+def test_mistakes_name_the_fix(flag, message):
+    with pytest.raises(UserError, match=message):
+        config_of(*BASE, flag)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("\n--scael=2", "line 2: --scael"), ("scale=2", "line 1.*not a flag"), ("--flagfile=a.flags", "includes itself")],
+)
+def test_flagfile_mistakes_say_where(tmp_path, text, message):
+    with pytest.raises(UserError, match=rf"a\.flags.*{message}"):
+        config_of(*BASE, flagfile(tmp_path, text))

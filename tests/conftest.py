@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+import hypothesis
+import pytest
+
+from srtf import devices
+from tests.helpers import train, write_photos
+
+# Logical devices must exist before TensorFlow starts. The tests use them even beside a GPU.
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
+devices.set_device("cpu")
+devices.replica_devices(3)
+
+hypothesis.settings.register_profile(
+    "quick", max_examples=40, deadline=None, derandomize=True, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("SRTF_DATA"):
+        pytest.skip("SRTF_DATA is not set; data/README.md says what it should hold")
+    return Path(os.environ["SRTF_DATA"])
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    return write_photos(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, photos):
+    """The directory of a short run of the efficient network. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("trained")
+    train(folder, photos, max_steps=150, log_every=50, val_every=50, checkpoint_every=30,
+          keep_checkpoints=2, val_fraction=0.2, learning_rate=5e-3)
+    return folder

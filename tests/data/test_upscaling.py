@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from srtf import UserError
+from srtf.config.training import DataOptions, NetworkOptions
+from srtf.data.upscaling import open_upscaling_data
+from srtf.media.images import write_image
+from srtf.media.resize import reduce
+from tests.helpers import noise, photo, write_photos
+
+
+def open_data(folder, scale=2, **flags):
+    options = DataOptions(train_data=folder, **{"crop_size": 24} | flags)
+    return open_upscaling_data(options, NetworkOptions(scale=scale), upsampled_luma=False)
+
+
+@pytest.mark.parametrize("scale", [1, 2, 3, 4])
+def test_a_random_input_is_the_reduction_of_its_target(photos, scale):
+    example = open_data(photos, scale).splits.train.example(1, 0, np.random.default_rng(0))
+    inner = np.s_[2:-2, 2:-2]
+    np.testing.assert_allclose(example["input"][inner], reduce(example["target"], scale)[inner], atol=1.5 / 255)
+
+
+def test_paired_inputs_are_used_as_they_are(tmp_path):
+    low = noise((20, 30, 3))
+    write_image(tmp_path / "low/a.png", low)
+    write_image(tmp_path / "high/a.png", low.repeat(2, 0).repeat(2, 1))
+    data = open_data(tmp_path / "high", train_inputs=tmp_path / "low")
+    example = data.splits.train.example(0, 0, np.random.default_rng(3))
+    np.testing.assert_array_equal(example["input"], example["target"][::2, ::2])
+    with pytest.raises(UserError, match=r"a\.png: the image is 30x20, but at x4 .* 15x10"):
+        open_data(tmp_path / "high", 4, train_inputs=tmp_path / "low")
+
+
+def test_16_bit_grey_keeps_its_levels_and_one_channel(tmp_path):
+    image = noise((24, 24, 1), np.uint16)
+    write_image(tmp_path / "a.tif", image)
+    data = open_data(tmp_path)
+    assert data.channels == 1
+    np.testing.assert_allclose(data.splits.train.example(0, 0, None)["target"] * 65535, image, atol=0.01)
+    write_image(tmp_path / "b.png", photo())
+    assert open_data(tmp_path).splits.train.example(0, 0, None)["target"].shape == (24, 24, 3)
+
+
+def test_bad_files_are_skipped_in_one_report(tmp_path, caplog):
+    write_image(tmp_path / "small.png", photo(10, 30))
+    (tmp_path / "broken.jpg").write_text("not an image")
+    with pytest.raises(UserError, match=r"(?s)no file can be used.*broken\.jpg.*small\.png"):
+        open_data(tmp_path)
+    assert len(open_data(write_photos(tmp_path, count=2)).splits.train.counts) == 2
+    (report,) = caplog.messages
+    assert "skipping 2 file(s) and using 2" in report
+    assert "small.png: the image is 30x10" in report
+
+
+def test_validation_holds_out_whole_images(tmp_path):
+    for level in range(10):
+        write_image(tmp_path / f"{level}.png", np.full((24, 48, 1), level, np.uint8))
+    train, val = (
+        [round(source.example(item, 1, None)["target"].max() * 255) for item in range(len(source.counts))]
+        for source in open_data(tmp_path, val_fraction=0.3).splits
+    )
+    assert len(val) == 3
+    assert sorted(train + val) == list(range(10))

@@ -1,0 +1,54 @@
+import json
+
+import numpy as np
+import skimage.data
+
+from srtf.__main__ import main
+from srtf.inference.model_file import load_model
+from srtf.media.images import write_image
+
+TINY = {"filters": 8, "blocks": 1, "crop_size": 24, "batch_size": 4, "max_steps": 2}
+
+
+def photo(height=64, width=80, index=0):
+    return skimage.data.astronaut()[40 + 50 * index :, 150:][:height, :width]
+
+
+def noise(shape, dtype=np.uint8, seed=0):
+    values = np.random.default_rng(seed).random(shape)
+    if np.dtype(dtype).kind == "f":
+        return values.astype(dtype)
+    return (values * np.iinfo(dtype).max).astype(dtype)
+
+
+def write_photos(folder, count=5, height=64, width=80):
+    for index in range(count):
+        write_image(folder / f"photo{index}.png", photo(height, width, index))
+    return folder
+
+
+def run(command, *inputs, **flags):
+    """Runs a command in this process, and returns its exit status."""
+    return main([command, *map(str, inputs), *(f"--{k}={v}" for k, v in flags.items())])
+
+
+def try_train(folder, data, **flags):
+    return run("train", train_dir=folder, train_data=data, **(TINY | flags))
+
+
+def train(folder, data, **flags):
+    assert try_train(folder, data, **flags) == 0
+    return folder
+
+
+def weights_of(model):
+    return np.concatenate([w.ravel() for w in load_model(model).network.get_weights()])
+
+
+def records(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def evaluate(tmp_path, **flags):
+    assert run("evaluate", json=tmp_path / "figures.json", **flags) == 0
+    return json.loads((tmp_path / "figures.json").read_text())

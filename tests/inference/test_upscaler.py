@@ -1,0 +1,59 @@
+import functools
+from pathlib import Path
+
+import numpy as np
+import pytest
+import skimage.color
+from hypothesis import given
+from hypothesis import strategies as st
+
+import srtf
+from srtf.config.training import NetworkOptions
+from srtf.inference.model_card import ModelCard
+from srtf.inference.model_file import Model
+from srtf.inference.upscaler import NetworkUpscaler
+from srtf.media.resize import enlarge
+from srtf.networks.upscalers import UPSCALERS, reach
+from tests.helpers import noise
+
+DESIGNS = [("efficient", 1, 3), ("efficient", 3, 3), ("efficient", 8, 3), ("efficient", 2, 1), ("scn", 2, 1)]
+
+
+@functools.cache
+def upscaler(name, scale, channels, tile=1000):
+    """With random weights, which depend on far pixels as trained ones may."""
+    design, rng = UPSCALERS[name], np.random.default_rng(0)
+    network = design.build(NetworkOptions(scale=scale, channels=channels, filters=4, blocks=1, n_c=4))
+    network.set_weights([rng.normal(0, 0.15, w.shape) for w in network.weights])
+    card = ModelCard("super_resolution", scale, channels, channels, {}, design.takes_upsampled_luma, margin=reach(network))
+    return NetworkUpscaler(Model(network, card, Path("m.keras")), tile)
+
+
+@given(st.sampled_from(DESIGNS), st.integers(1, 36), st.integers(1, 36), st.sampled_from([7, 16]))
+def test_tiled_equals_whole(design, height, width, tile):
+    image = noise((height, width, 3), np.float32)
+    whole = upscaler(*design)(image)
+    assert whole.shape == (height * design[1], width * design[1], 3)
+    np.testing.assert_allclose(upscaler(*design, tile)(image), whole, atol=1e-5)
+
+
+@pytest.mark.parametrize("design", [("efficient", 3, 3), ("scn", 2, 1)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32, np.float64])
+def test_arrays_keep_their_axes_and_type(design, dtype):
+    side = 5 * design[1]
+    for batch, channels in [((), ()), ((), (1,)), ((), (3,)), ((), (4,)), ((2,), (3,))]:
+        output = upscaler(*design)(noise((*batch, 5, 5, *channels), dtype))
+        assert (output.shape, output.dtype) == ((*batch, side, side, *channels), dtype)
+
+
+def test_a_luma_network_leaves_chroma_to_bicubic():
+    image = noise((9, 9, 3), np.float32)
+    output, bicubic = map(skimage.color.rgb2ycbcr, (upscaler("scn", 2, 1)(image), enlarge(image, 2)))
+    np.testing.assert_allclose(output[..., 1:], bicubic[..., 1:], atol=1e-3)
+    assert np.abs(output[..., 0] - bicubic[..., 0]).max() > 0.5
+
+
+@pytest.mark.parametrize("image", [np.zeros((4, 4), int), np.zeros((3, 8, 8)), np.zeros((0, 4, 3))])
+def test_other_arrays_are_refused(image):
+    with pytest.raises(srtf.UserError, match="The image"):
+        upscaler("scn", 2, 1)(image)
