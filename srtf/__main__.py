@@ -11,6 +11,7 @@ COMMANDS = {
     "train": "train a model from a flagfile",
     "evaluate": "score a model on whole images",
     "upscale": "enlarge images",
+    "sample": "draw plausible large images from tiny ones",
     "make_h5": "cut images into an HDF5 set of patches",
     "eval_h5": "score a model on HDF5 sets",
     "models": "list the shipped models",

@@ -50,5 +50,11 @@ def ssim(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean(luminance * (2 * covariance + c2) / (variances + c2)))
 
 
+def roughness(image: np.ndarray) -> float:
+    """The mean difference between neighbouring pixels, in 8-bit levels. Blur lowers it."""
+    steps = [np.abs(np.diff(_unit(image), axis=axis)).ravel() for axis in (0, 1)]
+    return 255 * float(np.concatenate(steps).mean())
+
+
 def _unit(image: np.ndarray) -> np.ndarray:
     return np.divide(image, peak(image.dtype), dtype=np.float64)

@@ -36,6 +36,15 @@ def photos(tmp_path_factory):
 def trained(tmp_path_factory, photos):
     """The directory of a short run of the efficient network. Tests must not change it."""
     folder = tmp_path_factory.mktemp("trained")
-    train(folder, photos, max_steps=150, log_every=50, val_every=50, checkpoint_every=30,
-          keep_checkpoints=2, val_fraction=0.2, learning_rate=5e-3)
+    train(
+        folder,
+        photos,
+        max_steps=150,
+        log_every=50,
+        val_every=50,
+        checkpoint_every=30,
+        keep_checkpoints=2,
+        val_fraction=0.2,
+        learning_rate=5e-3,
+    )
     return folder

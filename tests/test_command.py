@@ -44,9 +44,17 @@ def test_a_mistake_is_one_line_without_a_traceback(capsys):
 
 def test_a_real_process_starts_quietly_and_saves_on_sigterm(tmp_path, photos, monkeypatch):
     monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
-    flags = TINY | {"train_dir": tmp_path, "train_data": photos, "max_steps": 10**5, "log_every": 1, "num_replicas": 2}
+    flags = TINY | {
+        "train_dir": tmp_path,
+        "train_data": photos,
+        "max_steps": 10**5,
+        "log_every": 1,
+        "num_replicas": 2,
+    }
     command = [sys.executable, "-m", "srtf.train", *(f"--{k}={v}" for k, v in flags.items())]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as process:
         first_words = [process.stderr.readline().split(" ")[0] for _ in range(3)]
         process.terminate()
         out, _ = process.communicate()

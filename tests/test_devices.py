@@ -12,7 +12,9 @@ def two_gpus(monkeypatch):
     monkeypatch.setattr(devices, "_chosen", None)
     monkeypatch.setattr(tf.config, "get_visible_devices", lambda kind: ["a", "b"])
     monkeypatch.setattr(tf.config, "list_logical_devices", lambda kind: ["a", "b"])
-    monkeypatch.setattr(tf.config.experimental, "set_memory_growth", lambda gpu, on: growing.append((gpu, on)))
+    monkeypatch.setattr(
+        tf.config.experimental, "set_memory_growth", lambda gpu, on: growing.append((gpu, on))
+    )
     return growing
 
 

@@ -8,7 +8,9 @@ from srtf import metrics
 from tests.helpers import noise, photo
 
 
-@pytest.mark.parametrize(("dtype", "level"), [(np.uint8, 20), (np.uint16, 20 * 257), (float, 20 / 255)])
+@pytest.mark.parametrize(
+    ("dtype", "level"), [(np.uint8, 20), (np.uint16, 20 * 257), (float, 20 / 255)]
+)
 def test_flat_images_of_0_and_20_in_either_order(dtype, level):
     dark, light = np.zeros((8, 8, 3), dtype), np.full((8, 8, 3), level, dtype)
     assert round(metrics.psnr(dark, light), 2) == round(metrics.psnr(light, dark), 2) == 22.11
@@ -26,4 +28,6 @@ def test_psnr_and_ssim_agree_with_scikit_image(channels):
         first, second, channel_axis=2, gaussian_weights=True, use_sample_covariance=False
     )
     assert metrics.ssim(first, second) == pytest.approx(expected, abs=1e-9)
-    assert metrics.psnr(first, second) == pytest.approx(skimage.metrics.peak_signal_noise_ratio(first, second))
+    assert metrics.psnr(first, second) == pytest.approx(
+        skimage.metrics.peak_signal_noise_ratio(first, second)
+    )

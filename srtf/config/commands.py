@@ -38,6 +38,26 @@ class EvalH5Config(Options):
 
 
 @dataclass(frozen=True)
+class SamplingOptions(Options):
+    num_samples: int = option(4, "Pixel-recursive samples for each input.", at_least=1)
+    mu: float | None = option(
+        None, "Probabilities are raised to this power, if not the model's own.", at_least=0.01
+    )
+    greedy: bool = option(False, "Take each sub-pixel's likeliest level instead of drawing one.")
+    seed: int = option(0, "The same seed gives the same samples.", at_least=0)
+    batch_size: int = option(16, "Samples drawn at a time.", at_least=1)
+
+
+@dataclass(frozen=True)
+class SampleConfig(Options):
+    output: Path = option(REQUIRED, "The folder for STEM_K.png and STEM_sheet.png.")
+    model: str = option("faces-x4", MODEL_HELP)
+    overwrite: bool = option(False, "Replace outputs that exist, rather than skip them.")
+    sampling: SamplingOptions = group(SamplingOptions)
+    hardware: DeviceOptions = group(DeviceOptions)
+
+
+@dataclass(frozen=True)
 class EvaluateConfig(Options):
     model: str = option(REQUIRED, f"{MODEL_HELP} bicubic is the baseline alone.")
     data: Path = option(REQUIRED, "The true images: a folder, a list file or one image.")
@@ -46,6 +66,7 @@ class EvaluateConfig(Options):
     color: str = option("luma", "What PSNR and SSIM compare.", choices=("luma", "rgb"))
     shave: int | None = option(None, "Border pixels left out, if not the scale.", at_least=0)
     pictures: Path | None = option(None, "Write side-by-side pictures into this folder.")
+    sampling: SamplingOptions = group(SamplingOptions)
     hardware: DeviceOptions = group(DeviceOptions)
     report: ReportOptions = group(ReportOptions)
 

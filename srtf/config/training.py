@@ -22,6 +22,9 @@ class DataOptions(Options):
     val_examples: int = option(1024, "Validate on at most this many examples.", at_least=1)
     batch_size: int = option(16, "Examples in a step, over all replicas.", at_least=1)
     crop_size: int = option(0, "Side of a target crop. 0 is 24 times the scale.", at_least=0)
+    image_size: int = option(
+        32, "pixel_recursive: the side that images are resized to.", at_least=1
+    )
     cw: int = option(0, "Side that HDF5 patches must have. 0 takes the file's.", at_least=0)
     augment: str = option(
         "flip_turn",
@@ -35,7 +38,7 @@ class DataOptions(Options):
 class NetworkOptions(Options):
     """The flags that decide the shape of the saved model."""
 
-    network: str = option("efficient", "The network's name.")
+    network: str = option("efficient", "Upscalers: the network's name.")
     scale: int = option(2, "How many times larger the output is.", at_least=1, below=SCALE_LIMIT)
     channels: int = option(
         0, "1 is grey or luma, 3 is RGB. 0 is grey if all the images are.", choices=(0, 1, 3)
@@ -44,6 +47,20 @@ class NetworkOptions(Options):
     blocks: int = option(4, "The network's depth in residual blocks.", at_least=0)
     n_c: int = option(128, "SCN: sparse codes for each patch.", at_least=1)
     iterations: int = option(1, "SCN: LISTA iterations, T.", at_least=0)
+    batch_norm: bool = option(True, "pixel_recursive: batch norm in the conditioning network.")
+    prior: str = option(
+        "gated",
+        "pixel_recursive: the paper's two stacks, or one masked stack that samples faster.",
+        choices=("gated", "masked"),
+    )
+    prior_filters: int = option(64, "pixel_recursive: the prior's width.", at_least=1)
+    prior_blocks: int = option(20, "pixel_recursive: the prior's depth.", at_least=1)
+    head: str = option(
+        "softmax",
+        "pixel_recursive: 256 logits a colour, or a mixture of logistics that learns faster.",
+        choices=("softmax", "mixture"),
+    )
+    head_filters: int = option(1024, "pixel_recursive: the head's width.", at_least=3)
 
 
 @dataclass(frozen=True)
@@ -125,6 +142,9 @@ class OutputOptions(Options):
     val_every: int = option(1000, "Steps between validations.", at_least=1)
     preview_every: int = option(1000, "Steps between previews and histograms.", at_least=1)
     checkpoint_every: int = option(1000, "Steps between checkpoints.", at_least=1)
+    mu: float = option(
+        1.1, "pixel_recursive: sharpening of the previews, and the model's default.", at_least=0.01
+    )
     keep_checkpoints: int = option(3, "Recent checkpoints to keep, beside the best.", at_least=1)
 
 

@@ -53,8 +53,8 @@ def convert_files(
     return outcome
 
 
-def plan_outputs(inputs: Sequence[str], output: Path) -> list[tuple[Path, Path]]:
-    """Pairs each input image with its output file."""
+def plan_outputs(inputs: Sequence[str], output: Path, suffix: str = "") -> list[tuple[Path, Path]]:
+    """Pairs each input image with its output file, which in a folder ends in `suffix` if given."""
     files = []
     for name in inputs:
         # An output folder inside an input folder holds results, which a rerun must not take in.
@@ -66,7 +66,7 @@ def plan_outputs(inputs: Sequence[str], output: Path) -> list[tuple[Path, Path]]
     if output.suffix.lower() not in IMAGE_SUFFIXES or output.is_dir():
         return [
             (file.path, output / name)
-            for file, name in zip(files, _output_names(files), strict=True)
+            for file, name in zip(files, _output_names(files, suffix), strict=True)
         ]
     if len(files) != 1:
         raise UserError(
@@ -75,11 +75,12 @@ def plan_outputs(inputs: Sequence[str], output: Path) -> list[tuple[Path, Path]]
     return [(files[0].path, output)]
 
 
-def _output_names(files: Sequence[ImageFile]) -> list[str]:
+def _output_names(files: Sequence[ImageFile], fixed_suffix: str) -> list[str]:
     """Relative paths and stems are kept, in a lossless format. Names that would clash grow."""
 
     def suffix(file: ImageFile) -> str:
-        return file.name.suffix if file.name.suffix.lower() in TIFF_SUFFIXES else ".png"
+        is_tiff = file.name.suffix.lower() in TIFF_SUFFIXES
+        return fixed_suffix or (file.name.suffix if is_tiff else ".png")
 
     names = [str(file.name.with_suffix(suffix(file))) for file in files]
     uses = collections.Counter(name.casefold() for name in names)

@@ -9,7 +9,8 @@ from typing import Any
 
 import keras
 
-import srtf.networks.layers  # noqa: F401  Registers the layers that model files name.
+import srtf.networks.layers  # These register the layers that model files name.
+import srtf.networks.pixel_recursive  # noqa: F401
 from srtf.errors import UserError
 from srtf.files import replacing, to_json
 from srtf.inference.model_card import CARD_MEMBER, ModelCard, read_card

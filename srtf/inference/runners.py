@@ -8,12 +8,14 @@ import numpy as np
 from srtf.devices import on_device
 from srtf.errors import look_up
 from srtf.inference.model_file import Model, load_model
+from srtf.inference.sampler import Sampler
 from srtf.inference.upscaler import NetworkUpscaler
 
 Runner = Callable[..., np.ndarray]
 
 RUNNERS: dict[str, Callable[[Model], Runner]] = {
     "super_resolution": NetworkUpscaler,
+    "pixel_recursive": Sampler.of_model,
 }
 
 

@@ -10,6 +10,18 @@ Shape = tuple[int | None, ...]
 serializable = keras.saving.register_keras_serializable(package="srtf")
 
 
+def batch_norm(name: str | None = None) -> keras.Layer:
+    """Batch norm whose statistics span all replicas, so that their number changes nothing."""
+    synchronized = tf.distribute.get_strategy().num_replicas_in_sync > 1
+    return keras.layers.BatchNormalization(momentum=0.9, synchronized=synchronized, name=name)
+
+
+def stage_factors(scale: int) -> list[int]:
+    """Splits a scale into its prime factors, one for each enlarging stage."""
+    factor = next((factor for factor in range(2, scale + 1) if scale % factor == 0), None)
+    return [factor, *stage_factors(scale // factor)] if factor else []
+
+
 @serializable
 class DetailConv(keras.layers.Layer):
     """A convolution whose filters sum to zero, on an image with replicated edges.

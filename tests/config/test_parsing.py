@@ -51,7 +51,12 @@ def test_flagfiles_as_editors_save_them(tmp_path, encoding):
 
 
 def test_resolved_flags_are_a_flagfile(tmp_path):
-    config = config_of("--preset=scn", f"--train_data={tmp_path}", f"--train_dir={tmp_path}", "--data_credit=A, b = c")
+    config = config_of(
+        "--preset=scn",
+        f"--train_data={tmp_path}",
+        f"--train_dir={tmp_path}",
+        "--data_credit=A, b = c",
+    )
     assert config_of(flagfile(tmp_path, config.to_flagfile())) == config
 
 
@@ -65,8 +70,12 @@ def test_old_flags_mean_the_new_ones():
 
 
 def test_either_spelling_of_the_batch_size_outranks_a_flagfiles(tmp_path):
-    assert config_of(*BASE, flagfile(tmp_path, "--mb_size=3"), "--batch_size=7").data.batch_size == 7
-    assert config_of(*BASE, flagfile(tmp_path, "--batch_size=7"), "--mb_size=3").data.batch_size == 3
+    assert (
+        config_of(*BASE, flagfile(tmp_path, "--mb_size=3"), "--batch_size=7").data.batch_size == 7
+    )
+    assert (
+        config_of(*BASE, flagfile(tmp_path, "--batch_size=7"), "--mb_size=3").data.batch_size == 3
+    )
 
 
 @pytest.mark.parametrize(
@@ -92,7 +101,11 @@ def test_mistakes_name_the_fix(flag, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("\n--scael=2", "line 2: --scael"), ("scale=2", "line 1.*not a flag"), ("--flagfile=a.flags", "includes itself")],
+    [
+        ("\n--scael=2", "line 2: --scael"),
+        ("scale=2", "line 1.*not a flag"),
+        ("--flagfile=a.flags", "includes itself"),
+    ],
 )
 def test_flagfile_mistakes_say_where(tmp_path, text, message):
     with pytest.raises(UserError, match=rf"a\.flags.*{message}"):

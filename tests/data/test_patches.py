@@ -19,9 +19,20 @@ def write_h5(path, attributes=(), **datasets):
 
 
 def fuel_split(**ranges):
-    kinds = [("split", "S8"), ("source", "S8"), ("start", "i8"), ("stop", "i8"),
-             ("indices", h5py.ref_dtype), ("available", "?"), ("comment", "S1")]
-    rows = [(name, source, *span, h5py.Reference(), True, ".") for name, span in ranges.items() for source in ("LR", "HR")]
+    kinds = [
+        ("split", "S8"),
+        ("source", "S8"),
+        ("start", "i8"),
+        ("stop", "i8"),
+        ("indices", h5py.ref_dtype),
+        ("available", "?"),
+        ("comment", "S1"),
+    ]
+    rows = [
+        (name, source, *span, h5py.Reference(), True, ".")
+        for name, span in ranges.items()
+        for source in ("LR", "HR")
+    ]
     return {"split": np.array(rows, kinds)}
 
 
@@ -52,7 +63,9 @@ def test_make_h5_cuts_upsampled_luma_and_true_luma(tmp_path, photos):
 @pytest.mark.parametrize("shape", [(70, 6, 6), (70, 6, 6, 1), (70, 1, 6, 6)])
 def test_fuels_layout_with_or_without_a_channel_axis(tmp_path, shape, white):
     split = fuel_split(train=(0, 66), test=(66, 70))
-    path = write_h5(tmp_path / "a.hdf5", split, LR=LOW.reshape(shape) * white, HR=HIGH.reshape(shape) * white)
+    path = write_h5(
+        tmp_path / "a.hdf5", split, LR=LOW.reshape(shape) * white, HR=HIGH.reshape(shape) * white
+    )
     train, val = open_patches(path, path, 0, scale=2)
     np.testing.assert_allclose(everything(train, "input"), LOW[:66], atol=1e-6)
     np.testing.assert_allclose(everything(val, "target"), HIGH[66:], atol=1e-6)

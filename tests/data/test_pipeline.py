@@ -29,13 +29,18 @@ def test_each_epoch_visits_every_example_once(counts, seed, streams):
     order = ShuffledOrder(Numbered(counts, sources.SHUFFLE_BYTES / 2 if streams else 1), seed)
     everything = [(item, index) for item, count in enumerate(counts) for index in range(count)]
     for epoch in range(2):
-        assert sorted(order[epoch * sum(counts) + offset] for offset in range(sum(counts))) == everything
+        assert (
+            sorted(order[epoch * sum(counts) + offset] for offset in range(sum(counts)))
+            == everything
+        )
 
 
 def test_a_set_larger_than_memory_loads_each_item_once_an_epoch(monkeypatch):
     monkeypatch.setattr(sources, "SHUFFLE_BYTES", 10 * 1000)
     loads = []
-    load = sources.cached_in_memory(lambda item: loads.append(item) or {"a": np.zeros(1000, np.uint8)})
+    load = sources.cached_in_memory(
+        lambda item: loads.append(item) or {"a": np.zeros(1000, np.uint8)}
+    )
     order = ShuffledOrder(Numbered([30] * 200, item_bytes=1000), seed=0)
     items = [order[position][0] for position in range(6000)]
     for item in items:

@@ -18,7 +18,9 @@ def open_data(folder, scale=2, **flags):
 def test_a_random_input_is_the_reduction_of_its_target(photos, scale):
     example = open_data(photos, scale).splits.train.example(1, 0, np.random.default_rng(0))
     inner = np.s_[2:-2, 2:-2]
-    np.testing.assert_allclose(example["input"][inner], reduce(example["target"], scale)[inner], atol=1.5 / 255)
+    np.testing.assert_allclose(
+        example["input"][inner], reduce(example["target"], scale)[inner], atol=1.5 / 255
+    )
 
 
 def test_paired_inputs_are_used_as_they_are(tmp_path):
@@ -37,7 +39,9 @@ def test_16_bit_grey_keeps_its_levels_and_one_channel(tmp_path):
     write_image(tmp_path / "a.tif", image)
     data = open_data(tmp_path)
     assert data.channels == 1
-    np.testing.assert_allclose(data.splits.train.example(0, 0, None)["target"] * 65535, image, atol=0.01)
+    np.testing.assert_allclose(
+        data.splits.train.example(0, 0, None)["target"] * 65535, image, atol=0.01
+    )
     write_image(tmp_path / "b.png", photo())
     assert open_data(tmp_path).splits.train.example(0, 0, None)["target"].shape == (24, 24, 3)
 
@@ -57,7 +61,10 @@ def test_validation_holds_out_whole_images(tmp_path):
     for level in range(10):
         write_image(tmp_path / f"{level}.png", np.full((24, 48, 1), level, np.uint8))
     train, val = (
-        [round(source.example(item, 1, None)["target"].max() * 255) for item in range(len(source.counts))]
+        [
+            round(source.example(item, 1, None)["target"].max() * 255)
+            for item in range(len(source.counts))
+        ]
         for source in open_data(tmp_path, val_fraction=0.3).splits
     )
     assert len(val) == 3

@@ -5,7 +5,9 @@ from srtf.engine.schedule import Position, Schedule
 
 
 def schedule(budget, **options):
-    return Schedule(ScheduleOptions(learning_rate=1.0, **options), BudgetOptions(**budget), epoch_size=50)
+    return Schedule(
+        ScheduleOptions(learning_rate=1.0, **options), BudgetOptions(**budget), epoch_size=50
+    )
 
 
 @pytest.mark.parametrize(
@@ -19,14 +21,34 @@ def schedule(budget, **options):
         ({"schedule": "linear", "decay_start": 0.5}, 900, 0.2),
         ({"schedule": "cosine"}, 250, 0.853553),
         ({"schedule": "exponential", "decay_unit": "steps", "decay_every": 100}, 150, 0.353553),
-        ({"schedule": "exponential", "decay_unit": "steps", "decay_every": 100, "staircase": True}, 199, 0.5),
+        (
+            {
+                "schedule": "exponential",
+                "decay_unit": "steps",
+                "decay_every": 100,
+                "staircase": True,
+            },
+            199,
+            0.5,
+        ),
         ({"schedule": "exponential", "decay_unit": "epochs"}, 15, 0.125),
-        ({"schedule": "exponential", "decay_unit": "budget", "decay_every": 0.5, "staircase": True}, 500, 0.5),
+        (
+            {
+                "schedule": "exponential",
+                "decay_unit": "budget",
+                "decay_every": 0.5,
+                "staircase": True,
+            },
+            500,
+            0.5,
+        ),
     ],
 )
 def test_rates_by_hand(options, step, rate):
     position = Position(step, examples=10 * step)
-    assert schedule({"max_steps": 1000}, **options).learning_rate(position) == pytest.approx(rate, abs=1e-6)
+    assert schedule({"max_steps": 1000}, **options).learning_rate(position) == pytest.approx(
+        rate, abs=1e-6
+    )
 
 
 def test_the_decay_fits_itself_to_the_nearest_limit():

@@ -23,7 +23,10 @@ class Regression:
             self.network = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
         self.network.set_weights(START)
         self.stepper = Stepper(
-            strategy, {MODEL: Learner(self.network)}, OptimizerOptions(**options), HardwareOptions(**dict(hardware))
+            strategy,
+            {MODEL: Learner(self.network)},
+            OptimizerOptions(**options),
+            HardwareOptions(**dict(hardware)),
         )
         self.update = Update(self.terms, {MODEL: "loss"})
 
@@ -31,7 +34,9 @@ class Regression:
         return {"loss": tf.reduce_sum((self.network(batch["x"]) - batch["y"]) ** 2, axis=1)}
 
     def step(self, size=7, rate=0.1):
-        return self.stepper(self.update, {"x": tf.constant(X[:size]), "y": tf.constant(Y[:size])}, rate)
+        return self.stepper(
+            self.update, {"x": tf.constant(X[:size]), "y": tf.constant(Y[:size])}, rate
+        )
 
 
 def gradients(weights, rows, l2_reg=0.0):
@@ -52,15 +57,27 @@ def assert_all_close(actual, expected):
 
 
 @pytest.mark.parametrize("clip_by", ["variable", "global"])
-@pytest.mark.parametrize("towers", [[[0, 1, 2], [3, 4], [5, 6]], [[0], [1], []], [[0, 1, 2], [3, 4]]])
+@pytest.mark.parametrize(
+    "towers", [[[0, 1, 2], [3, 4], [5, 6]], [[0], [1], []], [[0, 1, 2], [3, 4]]]
+)
 def test_clip_then_average_then_tf1_rmsprop(towers, clip_by):
     size, limit = sum(map(len, towers)), 3.0
     model = Regression(
-        len(towers), optimizer="rmsprop", rho=0.95, momentum=0.9, grad_norm_thresh=limit, clip_by=clip_by, l2_reg=0.3
+        len(towers),
+        optimizer="rmsprop",
+        rho=0.95,
+        momentum=0.9,
+        grad_norm_thresh=limit,
+        clip_by=clip_by,
+        l2_reg=0.3,
     )
     weights, mean_squares, momenta = [w.copy() for w in START], [1.0, 1.0], [0.0, 0.0]
     for _ in range(2):
-        per_tower = [(len(rows) / size, clipped(gradients(weights, rows, 0.3), limit, clip_by)) for rows in towers if rows]
+        per_tower = [
+            (len(rows) / size, clipped(gradients(weights, rows, 0.3), limit, clip_by))
+            for rows in towers
+            if rows
+        ]
         average = [sum(share * parts[i] for share, parts in per_tower) for i in range(2)]
         assert not np.allclose(average[0], gradients(weights, range(size), 0.3)[0], rtol=0.01)
         for i, gradient in enumerate(average):
@@ -82,7 +99,10 @@ def test_the_loss_and_gradient_are_the_global_means(replicas, size):
 
 @pytest.mark.parametrize("hardware", [{"jit_compile": "on"}, {"precision": "mixed_float16"}])
 def test_xla_and_loss_scaling_change_no_result(hardware):
-    plain, special = (Regression(2, h, optimizer="rmsprop", grad_norm_thresh=3, ema_decay=0.5) for h in ({}, hardware))
+    plain, special = (
+        Regression(2, h, optimizer="rmsprop", grad_norm_thresh=3, ema_decay=0.5)
+        for h in ({}, hardware)
+    )
     for _ in range(2):
         assert special.step() == pytest.approx(plain.step(), rel=1e-5)
     assert_all_close(special.network.get_weights(), plain.network.get_weights())

@@ -34,7 +34,9 @@ def test_the_same_command_resumes_to_the_same_weights(tmp_path, photos):
     np.testing.assert_array_equal(weights_of(killed), weights_of(whole))
     assert [record["step"] for record in records(killed)] == list(range(1, 10))
 
-    branch = train(tmp_path / "branch", photos, ckpt=whole / "checkpoints/step-000000004.npz", **flags)
+    branch = train(
+        tmp_path / "branch", photos, ckpt=whole / "checkpoints/step-000000004.npz", **flags
+    )
     np.testing.assert_array_equal(weights_of(branch), weights_of(whole))
     assert records(branch)[0]["step"] == 5
 
@@ -78,7 +80,13 @@ def test_a_worse_model_does_not_replace_the_best_after_a_resume(tmp_path, traine
 
 
 def test_init_from_takes_the_network_and_the_weights(tmp_path, trained, photos):
-    flags = {"preset": "efficient_cpu", "train_data": photos, "init_from": trained, "max_steps": 1, "learning_rate": 0}
+    flags = {
+        "preset": "efficient_cpu",
+        "train_data": photos,
+        "init_from": trained,
+        "max_steps": 1,
+        "learning_rate": 0,
+    }
     assert run("train", train_dir=tmp_path / "same", **flags) == 0
     np.testing.assert_array_equal(weights_of(tmp_path / "same"), weights_of(trained))
     assert run("train", train_dir=tmp_path / "x3", scale=3, crop_size=24, **flags) == 0
@@ -95,7 +103,15 @@ def test_a_loss_that_is_not_finite_is_never_saved(tmp_path, photos, capsys):
 
 @pytest.mark.parametrize("precision", ["mixed_float16", "mixed_bfloat16"])
 def test_mixed_precision_trains_and_saves_float32(tmp_path, photos, precision):
-    train(tmp_path, photos, precision=precision, num_replicas=2, max_steps=6, ema_decay=0.5, json=tmp_path / "r.json")
+    train(
+        tmp_path,
+        photos,
+        precision=precision,
+        num_replicas=2,
+        max_steps=6,
+        ema_decay=0.5,
+        json=tmp_path / "r.json",
+    )
     network = load_model(tmp_path).network
     assert {layer.compute_dtype for layer in network.layers} == {"float32"}
     assert np.abs(network.get_layer("tail").kernel).max() > 1e-4
@@ -103,17 +119,27 @@ def test_mixed_precision_trains_and_saves_float32(tmp_path, photos, precision):
 
 
 def test_tensorboard_gets_everything(trained):
-    model, baseline = (EventAccumulator(str(trained / "events" / name)).Reload() for name in ("model", "baseline"))
+    model, baseline = (
+        EventAccumulator(str(trained / "events" / name)).Reload() for name in ("model", "baseline")
+    )
 
     def tags(events, plugin):
         return set(events.PluginTagToContent(plugin))
 
     assert tags(model, "scalars") >= {
-        "loss", "psnr", "loss_val", "psnr_val", "learning_rate", "gradient_norm/model",
-        "throughput/examples_per_sec", "throughput/examples_per_sec_val",
+        "loss",
+        "psnr",
+        "loss_val",
+        "psnr_val",
+        "learning_rate",
+        "gradient_norm/model",
+        "throughput/examples_per_sec",
+        "throughput/examples_per_sec_val",
     }
     assert tags(baseline, "scalars") == {"psnr_val"}
-    assert tags(model, "images") == {f"{s}_{n}" for s in ("train", "val") for n in ("input", "output", "target")}
+    assert tags(model, "images") == {
+        f"{s}_{n}" for s in ("train", "val") for n in ("input", "output", "target")
+    }
     assert len(tags(model, "histograms")) == len(load_model(trained).network.weights)
     assert tags(model, "text") == {"flags"}
     assert "Conv2D" in {node.op for node in model.Graph().node}

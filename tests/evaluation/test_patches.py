@@ -12,7 +12,9 @@ def test_eval_h5_over_replicas_equals_numpy(tmp_path, photos, trained, capsys):
     sets = {"tr": tmp_path / "tr.h5", "te": tmp_path / "te.h5"}
     run("make_h5", images=photos, output=sets["tr"], cw=24)
     run("make_h5", images=write_photos(tmp_path / "other", 1, 50, 100), output=sets["te"], cw=24)
-    folder = train(tmp_path / "run", sets["tr"], preset="scn_cpu", val_data=sets["te"], n_c=8, max_steps=20)
+    folder = train(
+        tmp_path / "run", sets["tr"], preset="scn_cpu", val_data=sets["te"], n_c=8, max_steps=20
+    )
     before_training = re.findall("approx .*", capsys.readouterr().out)
 
     assert run("eval_h5", flagfile=folder / "flags.txt", num_replicas=3, batch_size=10) == 0

@@ -10,7 +10,14 @@ from tests.helpers import evaluate, photo
 
 @pytest.mark.parametrize(
     ("name", "scale", "published"),
-    [("set5", 2, 33.66), ("set5", 3, 30.39), ("set5", 4, 28.42), ("set14", 2, 30.24), ("set14", 3, 27.55), ("set14", 4, 26.00)],
+    [
+        ("set5", 2, 33.66),
+        ("set5", 3, 30.39),
+        ("set5", 4, 28.42),
+        ("set14", 2, 30.24),
+        ("set14", 3, 27.55),
+        ("set14", 4, 26.00),
+    ],
 )
 def test_bicubic_gives_the_published_figures(real_data, tmp_path, name, scale, published):
     figures = evaluate(tmp_path, model="bicubic", scale=scale, data=real_data / name)
@@ -23,7 +30,9 @@ def test_means_and_pooled_totals_by_hand(tmp_path, trained, capsys, flags, borde
     for index, image in enumerate([photo(30, 40), photo(90, 70, 3)]):
         write_image(tmp_path / f"data/{index}.png", image)
         pair = [image, srtf.load(trained)(reduce(image, 2))]
-        true, output = (x.astype(float) if flags else skimage.color.rgb2ycbcr(x)[..., 0] for x in pair)
+        true, output = (
+            x.astype(float) if flags else skimage.color.rgb2ycbcr(x)[..., 0] for x in pair
+        )
         errors.append(((true - output)[border:-border, border:-border] ** 2).ravel())
     figures = evaluate(tmp_path, model=trained, data=tmp_path / "data", pictures=tmp_path, **flags)
     mean = np.mean([10 * np.log10(255**2 / error.mean()) for error in errors])

@@ -10,8 +10,13 @@ def files_in(folder):
 
 
 def test_one_image_equals_the_library_within_a_level(tmp_path, trained, photos):
-    assert run("upscale", photos / "photo0.png", output=tmp_path / "a.png", model=trained, tile=20) == 0
-    np.testing.assert_allclose(read_image(tmp_path / "a.png").astype(int), srtf.load(trained)(photo()), atol=1)
+    assert (
+        run("upscale", photos / "photo0.png", output=tmp_path / "a.png", model=trained, tile=20)
+        == 0
+    )
+    np.testing.assert_allclose(
+        read_image(tmp_path / "a.png").astype(int), srtf.load(trained)(photo()), atol=1
+    )
 
 
 def test_a_folder_is_mirrored_and_a_bad_file_stops_nothing(tmp_path, capsys):

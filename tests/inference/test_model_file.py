@@ -15,7 +15,12 @@ def test_a_directory_stands_for_its_best_model(trained):
 
 def test_the_card_describes_the_model_and_holds_no_folders(trained, photos):
     card = read_card(trained / "model.keras")
-    assert (card.format_version, card.task, card.scale, card.input_channels) == (1, "super_resolution", 2, 3)
+    assert (card.format_version, card.task, card.scale, card.input_channels) == (
+        1,
+        "super_resolution",
+        2,
+        3,
+    )
     assert (card.steps, card.flags["filters"], card.flags["train_data"]) == (150, 8, photos.name)
 
 
@@ -25,7 +30,12 @@ def test_files_that_are_no_model_of_ours(tmp_path, trained):
     for write, message in [
         (lambda: path.write_bytes(model.path.read_bytes()[:999]), "not a whole .keras file"),
         (lambda: model.network.save(path), "no valid srtf.json"),
-        (lambda: save_model(path, model.network, dataclasses.replace(model.card, format_version=2)), "newer"),
+        (
+            lambda: save_model(
+                path, model.network, dataclasses.replace(model.card, format_version=2)
+            ),
+            "newer",
+        ),
         (lambda: save_model(path, with_lambda, model.card), "cannot load it safely"),
     ]:
         write()

@@ -16,16 +16,32 @@ from srtf.media.resize import enlarge
 from srtf.networks.upscalers import UPSCALERS, reach
 from tests.helpers import noise
 
-DESIGNS = [("efficient", 1, 3), ("efficient", 3, 3), ("efficient", 8, 3), ("efficient", 2, 1), ("scn", 2, 1)]
+DESIGNS = [
+    ("efficient", 1, 3),
+    ("efficient", 3, 3),
+    ("efficient", 8, 3),
+    ("efficient", 2, 1),
+    ("scn", 2, 1),
+]
 
 
 @functools.cache
 def upscaler(name, scale, channels, tile=1000):
     """With random weights, which depend on far pixels as trained ones may."""
     design, rng = UPSCALERS[name], np.random.default_rng(0)
-    network = design.build(NetworkOptions(scale=scale, channels=channels, filters=4, blocks=1, n_c=4))
+    network = design.build(
+        NetworkOptions(scale=scale, channels=channels, filters=4, blocks=1, n_c=4)
+    )
     network.set_weights([rng.normal(0, 0.15, w.shape) for w in network.weights])
-    card = ModelCard("super_resolution", scale, channels, channels, {}, design.takes_upsampled_luma, margin=reach(network))
+    card = ModelCard(
+        "super_resolution",
+        scale,
+        channels,
+        channels,
+        {},
+        design.takes_upsampled_luma,
+        margin=reach(network),
+    )
     return NetworkUpscaler(Model(network, card, Path("m.keras")), tile)
 
 
@@ -48,7 +64,9 @@ def test_arrays_keep_their_axes_and_type(design, dtype):
 
 def test_a_luma_network_leaves_chroma_to_bicubic():
     image = noise((9, 9, 3), np.float32)
-    output, bicubic = map(skimage.color.rgb2ycbcr, (upscaler("scn", 2, 1)(image), enlarge(image, 2)))
+    output, bicubic = map(
+        skimage.color.rgb2ycbcr, (upscaler("scn", 2, 1)(image), enlarge(image, 2))
+    )
     np.testing.assert_allclose(output[..., 1:], bicubic[..., 1:], atol=1e-3)
     assert np.abs(output[..., 0] - bicubic[..., 0]).max() > 0.5
 

@@ -12,7 +12,13 @@ from tests.helpers import noise, photo
 @pytest.mark.parametrize("channels", [1, 3, 4])
 @pytest.mark.parametrize(
     ("name", "dtype"),
-    [("a.png", np.uint8), ("a.png", np.uint16), ("a.tif", np.uint8), ("a.TIFF", np.uint16), ("a.tif", np.float32)],
+    [
+        ("a.png", np.uint8),
+        ("a.png", np.uint16),
+        ("a.tif", np.uint8),
+        ("a.TIFF", np.uint16),
+        ("a.tif", np.float32),
+    ],
 )
 def test_write_then_read(tmp_path, name, dtype, channels):
     image = noise((3, 5, channels), dtype)
@@ -39,7 +45,10 @@ def test_a_palette_is_looked_up(tmp_path):
     assert read_image(tmp_path / "a.png")[0, 0].tolist() == [200, 10, 30]
 
 
-@pytest.mark.parametrize(("name", "dtype"), [("a.png", np.uint8), ("a.jpg", np.uint8), ("a.png", np.uint16), ("a.tif", np.uint16)])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("a.png", np.uint8), ("a.jpg", np.uint8), ("a.png", np.uint16), ("a.tif", np.uint16)],
+)
 def test_a_truncated_file_is_named(tmp_path, name, dtype):
     path = tmp_path / name
     write_image(path, noise((40, 40, 3), dtype))

@@ -10,7 +10,9 @@ def test_luma_and_recombination_agree_with_scikit_image():
     ycbcr = skimage.color.rgb2ycbcr(image)
     np.testing.assert_allclose(luma(image) * 255, ycbcr[..., :1], atol=1e-3)
     ycbcr[..., :1] = new_luma * 255
-    np.testing.assert_allclose(with_luma(image, new_luma), skimage.color.ycbcr2rgb(ycbcr), atol=1e-4)
+    np.testing.assert_allclose(
+        with_luma(image, new_luma), skimage.color.ycbcr2rgb(ycbcr), atol=1e-4
+    )
 
 
 def test_every_16_bit_level_survives_float():

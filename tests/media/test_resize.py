@@ -31,4 +31,6 @@ def test_the_interior_equals_pillows_bicubic(size):
 @given(sides, sides, sides, sides, st.integers(0, 65535))
 def test_a_flat_image_stays_flat(height, width, new_height, new_width, level):
     resized = resize(np.full((height, width, 2), level, np.uint16), new_height, new_width)
-    np.testing.assert_array_equal(resized, np.full((new_height, new_width, 2), level, np.uint16), strict=True)
+    np.testing.assert_array_equal(
+        resized, np.full((new_height, new_width, 2), level, np.uint16), strict=True
+    )

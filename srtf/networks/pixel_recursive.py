@@ -1,0 +1,90 @@
+"""Pixel-recursive super-resolution (Dahl, Norouzi and Shlens, ICCV 2017)."""
+
+import functools
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+from srtf.config.training import NetworkOptions
+from srtf.networks.layers import Shape, batch_norm, serializable, stage_factors
+from srtf.networks.pixel_heads import LEVELS, ColourHead, MixtureHead, SoftmaxHead
+from srtf.networks.priors import GatedPrior, MaskedPrior, Prior
+
+PRIORS = {"gated": GatedPrior, "masked": MaskedPrior}
+HEADS: dict[str, type[ColourHead]] = {"softmax": SoftmaxHead, "mixture": MixtureHead}
+
+
+@serializable
+class Autoregressive(keras.layers.Layer):
+    """A prior and a head: (pixels, context) to the parameters of every sub-pixel's distribution."""
+
+    def __init__(self, prior: Prior, head: ColourHead, **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.prior, self.head = prior, head
+
+    def build(self, pixels_shape: Shape) -> None:
+        self.prior.build(pixels_shape)
+        self.head.build(self.prior.compute_output_shape(pixels_shape))
+
+    def call(self, pixels: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
+        features = self.prior(self.head.encode(pixels, context), bias=self.head.prior_bias(context))
+        return self.head(features, context, pixels)
+
+    def compute_output_spec(self, pixels: Any, context: Any) -> keras.KerasTensor:
+        return self.head.compute_output_spec(None, context, pixels)
+
+    def get_config(self) -> dict[str, Any]:
+        parts = {"prior": self.prior, "head": self.head}
+        return {**super().get_config(), **keras.saving.serialize_keras_object(parts)}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Autoregressive":
+        parts = {
+            name: keras.saving.deserialize_keras_object(config[name]) for name in ("prior", "head")
+        }
+        return cls(**config | parts)
+
+
+def build_pixel_recursive(options: NetworkOptions) -> keras.Model:
+    """Maps [low, high] RGB images to [distribution parameters of high, context]."""
+    low, high = keras.Input((None, None, 3), name="low"), keras.Input((None, None, 3), name="high")
+    context = _build_conditioning(options)(low)
+    prior = PRIORS[options.prior](options.prior_filters, options.prior_blocks, name="prior")
+    head = HEADS[options.head](options.head_filters, name="head")
+    parameters = Autoregressive(prior, head, name="autoregressive")(high, context)
+    return keras.Model([low, high], [parameters, context], name="pixel_recursive")
+
+
+def _build_conditioning(options: NetworkOptions) -> keras.Model:
+    low = keras.Input((None, None, 3))
+    features = layers.Conv2D(options.filters, 1)(layers.Rescaling(2.0, -1.0)(low))
+    for factor in stage_factors(options.scale):
+        features = _residual_blocks(features, options)
+        features = layers.Conv2DTranspose(
+            options.filters, factor + 1, factor, "same", activation="relu"
+        )(features)
+    features = _residual_blocks(features, options)
+    if options.head == "softmax":
+        context = layers.Conv2D(3 * LEVELS, 1, dtype="float32")(features)
+    else:
+        smooth = layers.UpSampling2D(options.scale, interpolation="bilinear", dtype="float32")(low)
+        detail = layers.Conv2D(3, 1, kernel_initializer="zeros")(features)
+        mean_image = layers.Add(dtype="float32")([smooth, layers.Rescaling(0.1)(detail)])
+        for_prior = layers.Conv2D(options.prior_filters, 1)(features)
+        context = layers.Concatenate(dtype="float32")([mean_image, for_prior])
+    return keras.Model(low, context, name="conditioning")
+
+
+def _residual_blocks(features: keras.KerasTensor, options: NetworkOptions) -> keras.KerasTensor:
+    conv = functools.partial(layers.Conv2D, options.filters, 3, padding="same")
+    for _ in range(options.blocks):
+        if options.batch_norm:
+            inner = layers.ReLU()(batch_norm()(conv(use_bias=False)(features)))
+            inner = batch_norm()(conv(use_bias=False)(inner))
+        else:
+            inner = conv(activation="relu", kernel_initializer="he_normal")(features)
+            inner = conv(kernel_initializer="zeros")(inner)
+        features = layers.Add()([features, inner])
+    return features
