@@ -12,6 +12,7 @@ COMMANDS = {
     "evaluate": "score a model on whole images",
     "upscale": "enlarge images",
     "sample": "draw plausible large images from tiny ones",
+    "translate": "translate images with a pix2pix model",
     "make_h5": "cut images into an HDF5 set of patches",
     "eval_h5": "score a model on HDF5 sets",
     "models": "list the shipped models",

@@ -56,5 +56,20 @@ def roughness(image: np.ndarray) -> float:
     return 255 * float(np.concatenate(steps).mean())
 
 
+def kernel_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """KID (Binkowski et al. 2018) of two [count, features] sets, each of two rows or more.
+
+    The unbiased squared MMD with the kernel (x·y / features + 1)³. It can fall below zero.
+    """
+
+    def kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return (a.astype(np.float64) @ b.T / a.shape[1] + 1) ** 3
+
+    def within(rows: np.ndarray) -> float:
+        return kernel(rows, rows)[~np.eye(len(rows), dtype=bool)].mean()
+
+    return float(within(first) + within(second) - 2 * kernel(first, second).mean())
+
+
 def _unit(image: np.ndarray) -> np.ndarray:
     return np.divide(image, peak(image.dtype), dtype=np.float64)

@@ -4,8 +4,10 @@ import numpy as np
 import skimage.data
 
 from srtf.__main__ import main
+from srtf.config.training import NetworkOptions
 from srtf.inference.model_file import load_model
 from srtf.media.images import write_image
+from srtf.networks.pixel_recursive import build_pixel_recursive
 
 TINY = {"filters": 8, "blocks": 1, "crop_size": 24, "batch_size": 4, "max_steps": 2}
 
@@ -52,3 +54,25 @@ def records(folder):
 def evaluate(tmp_path, **flags):
     assert run("evaluate", json=tmp_path / "figures.json", **flags) == 0
     return json.loads((tmp_path / "figures.json").read_text())
+
+
+def randomized(network, spread=0.3):
+    """Gives every trainable weight a random value, since some start at zero and hide faults."""
+    rng = np.random.default_rng(0)
+    for variable in network.trainable_variables:
+        variable.assign(rng.normal(0, spread, variable.shape))
+    return network
+
+
+def pixel_network(prior, head, scale=2, prior_blocks=2, prior_filters=4, spread=0.3):
+    options = NetworkOptions(
+        scale=scale,
+        filters=4,
+        blocks=1,
+        prior=prior,
+        prior_filters=prior_filters,
+        prior_blocks=prior_blocks,
+        head=head,
+        head_filters=31,
+    )
+    return randomized(build_pixel_recursive(options), spread)

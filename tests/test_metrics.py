@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -31,3 +32,19 @@ def test_psnr_and_ssim_agree_with_scikit_image(channels):
     assert metrics.psnr(first, second) == pytest.approx(
         skimage.metrics.peak_signal_noise_ratio(first, second)
     )
+
+
+def test_kid_equals_the_sum_over_pairs():
+    first, second = noise((4, 6), float), noise((3, 6), float, seed=1)
+
+    def mean_kernel(pairs):
+        return np.mean([(a @ b / 6 + 1) ** 3 for a, b in pairs])
+
+    within = sum(mean_kernel(itertools.permutations(rows, 2)) for rows in (first, second))
+    assert metrics.kernel_distance(first, second) == pytest.approx(
+        within - 2 * mean_kernel(itertools.product(first, second))
+    )
+
+
+def test_roughness_by_hand():
+    assert metrics.roughness(np.uint8([[0, 10], [0, 30]])[..., None]) == pytest.approx(15)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from srtf.config.common import (
     MODEL_HELP,
+    PAIR_LAYOUTS,
     SCALE_LIMIT,
     DeviceOptions,
     ReplicaOptions,
@@ -66,9 +67,30 @@ class EvaluateConfig(Options):
     color: str = option("luma", "What PSNR and SSIM compare.", choices=("luma", "rgb"))
     shave: int | None = option(None, "Border pixels left out, if not the scale.", at_least=0)
     pictures: Path | None = option(None, "Write side-by-side pictures into this folder.")
+    pair_layout: str | None = option(
+        None, "pix2pix: the input's half, if not as in training.", choices=PAIR_LAYOUTS
+    )
+    feature_network: str = option(
+        "auto",
+        "The network of the perceptual figures. auto has them for adversarial models only.",
+        choices=("auto", "none", "resnet18", "resnet50"),
+    )
+    feature_weights: Path | None = option(None, "Its weights, in place of a download.")
     sampling: SamplingOptions = group(SamplingOptions)
     hardware: DeviceOptions = group(DeviceOptions)
     report: ReportOptions = group(ReportOptions)
+
+
+@dataclass(frozen=True)
+class TranslateConfig(Options):
+    output: Path = option(REQUIRED, "A folder, or for one input image a file name.")
+    model: str = option(REQUIRED, MODEL_HELP)
+    pair_layout: str | None = option(
+        None, "The inputs are side-by-side pairs: translate this half.", choices=PAIR_LAYOUTS
+    )
+    seed: int = option(0, "For a model that keeps its dropout: which variation.", at_least=0)
+    overwrite: bool = option(False, "Replace outputs that exist, rather than skip them.")
+    hardware: DeviceOptions = group(DeviceOptions)
 
 
 @dataclass(frozen=True)

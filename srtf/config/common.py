@@ -8,6 +8,7 @@ from srtf.config.options import Options, option
 from srtf.errors import UserError
 
 SCALE_LIMIT = 17
+PAIR_LAYOUTS = ("input_left", "input_right")
 MODEL_HELP = "A model file, a training directory or the name of a shipped model."
 
 

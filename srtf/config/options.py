@@ -16,11 +16,12 @@ def option(
     help: str,
     *,
     at_least: float | None = None,
+    at_most: float | None = None,
     below: float | None = None,
     choices: Sequence[Any] | None = None,
 ) -> Any:
     """Declares a field of an `Options` class, and so a flag of the same name."""
-    limits = {"at_least": at_least, "below": below, "choices": choices}
+    limits = {"at_least": at_least, "at_most": at_most, "below": below, "choices": choices}
     return dataclasses.field(default=default, metadata={"help": help, **limits})
 
 
@@ -91,5 +92,7 @@ def _check(name: str, value: Any, limits: Mapping[str, Any]) -> None:
         )
     if limits["at_least"] is not None and value < limits["at_least"]:
         raise UserError(f"--{name}={value} is out of range. Give {limits['at_least']} or more.")
+    if limits["at_most"] is not None and value > limits["at_most"]:
+        raise UserError(f"--{name}={value} is out of range. Give {limits['at_most']} or less.")
     if limits["below"] is not None and value >= limits["below"]:
         raise UserError(f"--{name}={value} is out of range. Give less than {limits['below']}.")

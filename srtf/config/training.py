@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from srtf.config.common import SCALE_LIMIT, ReplicaOptions, ReportOptions
+from srtf.config.common import PAIR_LAYOUTS, SCALE_LIMIT, ReplicaOptions, ReportOptions
 from srtf.config.options import REQUIRED, Options, group, option
 from srtf.errors import UserError
 
@@ -21,9 +21,24 @@ class DataOptions(Options):
     )
     val_examples: int = option(1024, "Validate on at most this many examples.", at_least=1)
     batch_size: int = option(16, "Examples in a step, over all replicas.", at_least=1)
-    crop_size: int = option(0, "Side of a target crop. 0 is 24 times the scale.", at_least=0)
+    crop_size: int = option(
+        0, "Side of a target crop. 0 is 24 times the scale, or 256 for pix2pix.", at_least=0
+    )
     image_size: int = option(
         32, "pixel_recursive: the side that images are resized to.", at_least=1
+    )
+    load_size: int = option(
+        0, "pix2pix: resize the shorter side to this before cropping. 0 is off.", at_least=0
+    )
+    pair_layout: str = option(
+        "input_left",
+        "pix2pix: which half of a side-by-side image is the input.",
+        choices=PAIR_LAYOUTS,
+    )
+    reduction: str = option(
+        "bicubic",
+        "Upscalers: how inputs are made; bilinear does not smooth first.",
+        choices=("bicubic", "bilinear"),
     )
     cw: int = option(0, "Side that HDF5 patches must have. 0 takes the file's.", at_least=0)
     augment: str = option(
@@ -61,12 +76,62 @@ class NetworkOptions(Options):
         choices=("softmax", "mixture"),
     )
     head_filters: int = option(1024, "pixel_recursive: the head's width.", at_least=3)
+    levels: int = option(8, "pix2pix: how often the U-Net halves the image.", at_least=1, below=13)
+    max_filters: int = option(512, "pix2pix: the width stops doubling here.", at_least=1)
+    dropout: float = option(
+        0.5, "pix2pix: dropout in the inner decoder levels.", at_least=0, below=1
+    )
+    output_channels: int = option(0, "pix2pix: as --channels, for the target.", choices=(0, 1, 3))
 
 
 @dataclass(frozen=True)
 class LossOptions(Options):
     pixel_loss: str = option("charbonnier", "The pixel loss.", choices=("charbonnier", "l1", "l2"))
     cropw: int = option(0, "Border pixels left out of the loss.", at_least=0)
+
+
+@dataclass(frozen=True)
+class CriticOptions(Options):
+    """The flags that decide the shape of an adversarial task's discriminator."""
+
+    critic: str = option(
+        "patch", "The discriminator: a 70x70 PatchGAN, or SRGAN's.", choices=("patch", "srgan")
+    )
+    critic_filters: int = option(64, "The width of the critic's first layer.", at_least=1)
+    critic_norm: str = option(
+        "instance", "The critic's normalization.", choices=("instance", "batch", "none")
+    )
+    spectral_norm: bool = option(False, "Hold each of the critic's layers to a spectral norm of 1.")
+
+
+@dataclass(frozen=True)
+class AdversarialOptions(Options):
+    gan_loss: str = option(
+        "cross_entropy",
+        "The adversarial loss.",
+        choices=("cross_entropy", "least_squares", "hinge", "wasserstein"),
+    )
+    gradient_penalty: float = option(
+        0.0, "Weight of the WGAN gradient penalty; 10 is usual.", at_least=0
+    )
+    critic_steps: int = option(
+        1, "Critic steps, each on a new batch, for one generator step.", at_least=1
+    )
+    critic_rate: float = option(1.0, "The critic's learning rate over the generator's.", at_least=0)
+    pretrain_fraction: float = option(
+        0.0, "The first share of the budget uses the pixel loss alone.", at_least=0, at_most=1
+    )
+    pixel_weight: float = option(1.0, "Adversarial tasks: weight of --pixel_loss.", at_least=0)
+    content_weight: float = option(0.0, "Weight of the loss on --feature_network.", at_least=0)
+    adversarial_weight: float = option(
+        1e-3, "Weight of the generator's --gan_loss. 0 leaves the critic out.", at_least=0
+    )
+    feature_network: str = option(
+        "vgg19",
+        "The ImageNet network of the content loss.",
+        choices=("vgg19", "resnet18", "resnet50"),
+    )
+    feature_weights: Path | None = option(None, "Its weights, in place of a download.")
 
 
 @dataclass(frozen=True)
@@ -145,6 +210,9 @@ class OutputOptions(Options):
     mu: float = option(
         1.1, "pixel_recursive: sharpening of the previews, and the model's default.", at_least=0.01
     )
+    inference_dropout: bool = option(
+        False, "pix2pix: the saved model keeps dropout on, with a fixed seed."
+    )
     keep_checkpoints: int = option(3, "Recent checkpoints to keep, beside the best.", at_least=1)
 
 
@@ -159,6 +227,8 @@ class TrainConfig(Options):
     data: DataOptions = group(DataOptions)
     network: NetworkOptions = group(NetworkOptions)
     loss: LossOptions = group(LossOptions)
+    critic: CriticOptions = group(CriticOptions)
+    adversarial: AdversarialOptions = group(AdversarialOptions)
     optimizer: OptimizerOptions = group(OptimizerOptions)
     schedule: ScheduleOptions = group(ScheduleOptions)
     budget: BudgetOptions = group(BudgetOptions)

@@ -125,9 +125,10 @@ class PatchFile:
         for inputs, targets in _DATASET_NAMES:
             if inputs in found and targets in found:
                 return found[inputs], found[targets]
+        known = ", ".join(map("/".join, _DATASET_NAMES))
         raise UserError(
             f"{self.path}: it lacks the datasets of inputs and targets; it has "
-            f"{', '.join(self._h5) or 'none'}. Name them {', '.join(map('/'.join, _DATASET_NAMES))}."
+            f"{', '.join(self._h5) or 'none'}. Name them {known}."
         )
 
     def _patch_side(self) -> int:

@@ -53,14 +53,18 @@ class Batches:
 def training_batches(
     source: Source, batch_size: int, augment: str, seed: int, start: int
 ) -> Batches:
-    """Endless batches from example number `start`. An example follows from its number and seed."""
+    """Endless batches from example number `start`. An example follows from its number and seed.
+
+    Each gains "random", a uniform number for its losses that does not depend on the replicas.
+    """
     order = ShuffledOrder(source, seed)
 
     def example(position: int) -> Example:
         rng = np.random.default_rng([seed, position, 2])
         orientation = int(rng.integers(_ORIENTATIONS[augment]))
         arrays = source.example(*order[position], rng)
-        return {name: _orient(array, orientation) for name, array in arrays.items()}
+        oriented = {name: _orient(array, orientation) for name, array in arrays.items()}
+        return oriented | {"random": rng.random((), np.float32)}
 
     def batch(first: int) -> Example:
         return _stack([example(position) for position in range(first, first + batch_size)])
@@ -73,15 +77,14 @@ def fixed_batches(source: Source, batch_size: int, limit: int | None = None) -> 
     count = min(limit or len(source), len(source))
     items, indices = source.locate(np.arange(count) * len(source) // count)
 
-    def batch(first: int) -> Example:
-        chosen = zip(
-            items[first : first + batch_size], indices[first : first + batch_size], strict=True
-        )
-        return _stack([source.example(int(item), int(index), None) for item, index in chosen])
+    def example(number: int) -> Example:
+        arrays = source.example(int(items[number]), int(indices[number]), None)
+        return arrays | {"random": np.random.default_rng(number).random((), np.float32)}
 
-    return Batches(
-        tf.data.Dataset.range(0, count, batch_size), batch, like=source.example(0, 0, None)
-    )
+    def batch(first: int) -> Example:
+        return _stack([example(number) for number in range(first, min(first + batch_size, count))])
+
+    return Batches(tf.data.Dataset.range(0, count, batch_size), batch, like=example(0))
 
 
 def _orient(array: np.ndarray, orientation: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Low- and high-resolution pairs from image files, whole or as crops."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +11,26 @@ from srtf.data.sources import Example, Source
 from srtf.errors import UserError
 from srtf.media.images import read_image
 from srtf.media.pixels import luma, split_alpha, to_float, with_channels
-from srtf.media.resize import crop_to_multiple, enlarge, reduce
+from srtf.media.resize import REDUCTIONS, crop_to_multiple, enlarge
 
 
-def load_pair(file: ImageFile, scale: int, least: int, flag: str) -> Example:
+def load_pair(
+    file: ImageFile, scale: int, least: int, flag: str, reduction: str = "bicubic"
+) -> Example:
     """The "input" and "target" images in their own types, the target `scale` times as large.
 
     Args:
-        file: the target. Without an `input_path`, the input is its bicubic reduction.
+        file: the target. Without an `input_path`, the input is its reduction.
         scale: the ratio of the sides.
         least: the smallest side that the target may have.
         flag: the flag that sets `least`, for the error.
+        reduction: a name in `REDUCTIONS`.
     """
     high, _ = split_alpha(read_image(file.path))
-    _check_size(file.path, high, scale, least, flag)
+    check_size(file.path, high, -(-least // scale) * scale, flag)
     target = crop_to_multiple(high, scale)
     if file.input_path is None:
-        return {"input": reduce(target, scale), "target": target}
+        return {"input": REDUCTIONS[reduction](target, scale), "target": target}
     low, _ = split_alpha(read_image(file.input_path))
     height, width = (side // scale for side in high.shape[:2])
     if not (
@@ -52,7 +56,7 @@ class Crops(Source):
     Fixed examples tile the image, and carry the bicubic "baseline" too.
     """
 
-    def __init__(self, images: ImageSet, size: int, channels: int) -> None:
+    def __init__(self, images: ImageSet, size: int, channels: Mapping[str, int]) -> None:
         self._images = images
         self._size = size
         self._channels = channels
@@ -69,23 +73,21 @@ class Crops(Source):
             top, left = (side * cell for cell in divmod(index, width // side))
         else:
             top, left = int(rng.integers(height - side + 1)), int(rng.integers(width - side + 1))
-        example = {
-            "input": self._cut(pair["input"], top, left, side),
-            "target": self._cut(pair["target"], top * ratio, left * ratio, self._size),
-        }
+        example = {}
+        for name, factor in [("input", 1), ("target", ratio)]:
+            crop = pair[name][
+                top * factor : (top + side) * factor, left * factor : (left + side) * factor
+            ]
+            example[name] = with_channels(to_float(crop), self._channels[name])
         if rng is None:
             example["baseline"] = enlarge(example["input"], ratio)
         return example
 
-    def _cut(self, image: np.ndarray, top: int, left: int, side: int) -> np.ndarray:
-        return with_channels(to_float(image[top : top + side, left : left + side]), self._channels)
 
-
-def _check_size(path: Path, image: np.ndarray, scale: int, least: int, flag: str) -> None:
+def check_size(path: Path, image: np.ndarray, least: int, flag: str | None) -> None:
     height, width = image.shape[:2]
-    least = -(-least // scale) * scale
     if min(height, width) < least:
         raise UserError(
             f"{path}: the image is {width}x{height}, smaller than the {least}x{least} needed. "
-            f"Remove it, or lower {flag}."
+            + (f"Remove it, or lower {flag}." if flag else "Remove it.")
         )

@@ -26,7 +26,8 @@ def open_upscaling_data(
     """With `upsampled_luma`, inputs are luma that is already as large as the targets."""
     if data.val_data and is_hdf5(data.train_data) != is_hdf5(data.val_data):
         raise UserError(
-            f"{data.train_data} and {data.val_data}: only one is HDF5. Give both as HDF5, or both as images."
+            f"{data.train_data} and {data.val_data}: only one is HDF5. Give both as HDF5, "
+            "or both as images."
         )
     if not is_hdf5(data.train_data):
         return _open_images(data, network, upsampled_luma)
@@ -46,14 +47,16 @@ def _open_images(data: DataOptions, network: NetworkOptions, upsampled_luma: boo
     size = data.crop_size or _DEFAULT_INPUT_CROP * scale
     if size % scale and not upsampled_luma:
         raise UserError(
-            f"--crop_size={size} is not a multiple of --scale={scale}. Give {-(-size // scale) * scale}."
+            f"--crop_size={size} is not a multiple of --scale={scale}. "
+            f"Give {-(-size // scale) * scale}."
         )
 
     def load(file: ImageFile) -> Example:
-        pair = load_pair(file, scale, size, "--crop_size")
+        pair = load_pair(file, scale, size, "--crop_size", data.reduction)
         return as_upsampled_luma(pair, scale) if upsampled_luma else pair
 
     train, val = open_image_sets(data, load)
     channels = 1 if upsampled_luma else network.channels or train.channels("target")
-    splits = Splits(Crops(train, size, channels), Crops(val, size, channels) if val else None)
+    both = {"input": channels, "target": channels}
+    splits = Splits(Crops(train, size, both), Crops(val, size, both) if val else None)
     return UpscalingData(splits, size, channels)

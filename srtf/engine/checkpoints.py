@@ -94,7 +94,8 @@ class Checkpoints:
         ]
         shapes = {name: tuple(variable.shape) for name, variable in self._named_variables().items()}
         if changed or shapes != {name: array.shape for name, array in arrays.items()}:
+            cause = ", ".join(changed) or "another --momentum, --ema_decay or --precision"
             raise UserError(
-                f"{path}: it was trained with {', '.join(changed) or 'other networks or optimizer settings'}. "
+                f"{path}: it was trained with {cause}. "
                 "Use the flags in that run's flags.txt, or a new --train_dir."
             )

@@ -8,7 +8,7 @@ import keras
 from srtf.config.training import OptimizerOptions
 
 
-class _RMSPropFromOne(keras.optimizers.RMSprop):
+class RMSPropFromOne(keras.optimizers.RMSprop):
     """TF1's RMSProp. Keras starts the mean square at zero, which makes the first steps huge."""
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
@@ -29,7 +29,7 @@ def make_optimizer(
     if options.optimizer == "adam":
         optimizer = keras.optimizers.Adam(beta_1=options.beta_1, beta_2=options.beta_2, **common)
     else:
-        optimizer = _RMSPropFromOne(rho=options.rho, momentum=options.momentum, **common)
+        optimizer = RMSPropFromOne(rho=options.rho, momentum=options.momentum, **common)
     if scale_loss:
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
     optimizer.build(network.trainable_variables)

@@ -4,7 +4,9 @@ import collections
 import dataclasses
 import time
 from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from srtf.devices import replica_devices
@@ -22,14 +24,32 @@ def batch_size_of(batch: Batch) -> int:
     return int(next(iter(batch.values())).shape[0])
 
 
-def share_out(strategy: tf.distribute.Strategy, batch: Batch) -> Batch:
+class Part(NamedTuple):
+    """One replica's examples, and the weight of each in the mean over the whole batch."""
+
+    batch: Batch
+    weights: tf.Tensor
+
+    def means(self, terms: Terms) -> Terms:
+        """This replica's part of each term's mean. Summed over replicas, they give the mean."""
+        return {name: tf.reduce_sum(values * self.weights) for name, values in terms.items()}
+
+
+def share_out(strategy: tf.distribute.Strategy, batch: Batch) -> Part:
     """Gives each replica a run of the examples. Sizes differ by at most one, and may be zero."""
     size, replicas = batch_size_of(batch), strategy.num_replicas_in_sync
 
-    def part(context: tf.distribute.experimental.ValueContext) -> Batch:
+    def part(context: tf.distribute.experimental.ValueContext) -> Part:
         index = context.replica_id_in_sync_group
-        first, end = (-(-size * boundary // replicas) for boundary in (index, index + 1))
-        return {name: values[first:end] for name, values in batch.items()}
+        own = slice(*(-(-size * boundary // replicas) for boundary in (index, index + 1)))
+        weights = np.zeros(size, np.float32)
+        weights[own] = 1 / size
+        # Some kernels fail on empty tensors. If a replica would be empty, all run the whole of
+        # that small batch, which leaves batch statistics as they are, and count only their own.
+        run = own if size >= replicas else slice(None)
+        return Part(
+            {name: values[run] for name, values in batch.items()}, tf.constant(weights[run])
+        )
 
     return strategy.experimental_distribute_values_from_function(part)
 
@@ -65,12 +85,13 @@ class Measurer:
     """Takes the means of per-example terms over many batches, on all replicas."""
 
     def __init__(self, strategy: tf.distribute.Strategy, terms: Callable[[Batch], Terms]) -> None:
-        def sums(part: Batch) -> Terms:
-            return {name: tf.reduce_sum(values) for name, values in terms(part).items()}
+        def on_replica(part: Part) -> Terms:
+            return part.means(terms(part.batch))
 
         def means(batch: Batch) -> Terms:
-            totals = sum_over_replicas(strategy, strategy.run(sums, (share_out(strategy, batch),)))
-            return {name: total / batch_size_of(batch) for name, total in totals.items()}
+            return sum_over_replicas(
+                strategy, strategy.run(on_replica, (share_out(strategy, batch),))
+            )
 
         self._means = tf.function(means, autograph=False)
 

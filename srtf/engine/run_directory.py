@@ -30,7 +30,7 @@ class RunDirectory:
         self._network = task.learners[MODEL].network
         self._optimizer = stepper.optimizers[MODEL]
         structure = {"task": config.task, "optimizer": config.optimizer.optimizer}
-        structure |= task.card.network_flags
+        structure |= task.card.network_flags | config.critic.flags()
         self._checkpoints = Checkpoints(
             self._path / "checkpoints", stepper.state(), structure, config.output.keep_checkpoints
         )

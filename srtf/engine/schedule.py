@@ -15,6 +15,7 @@ class Position:
     step: int = 0
     examples: int = 0
     minutes: float = 0.0
+    progress: float = 0.0  # The furthest `Schedule.progress` at which a step began.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ import tensorflow as tf
 from srtf.config.training import HardwareOptions, OptimizerOptions
 from srtf.devices import device
 from srtf.engine.optimizers import make_optimizer
-from srtf.engine.replicas import batch_size_of, share_out, sum_over_replicas
+from srtf.engine.replicas import Part, share_out, sum_over_replicas
 from srtf.engine.task import MODEL, Batch, Learner, Terms, Update
 from srtf.errors import UserError
 
@@ -26,7 +26,7 @@ class Stepper:
     Each replica clips the gradient g of its own mean loss, and the results are averaged by
     example count. With w the replica's share of the batch, w * clip(g, c) = clip(w * g, w * c).
     So a replica differentiates its part of the global mean and clips to w * c, and the
-    optimizer's sum over replicas is the average. An empty replica needs no special case.
+    optimizer's sum over replicas is the average. An empty replica has w = 0.
     """
 
     def __init__(
@@ -79,8 +79,8 @@ class Stepper:
         if self._jit_compile:  # XLA cannot compile the optimizer's sum over replicas.
             differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
 
-        def on_replica(part: Batch, batch_size: int) -> tuple[Terms, Gradients]:
-            figures, gradients = differentiate(part, batch_size)
+        def on_replica(part: Part) -> tuple[Terms, Gradients]:
+            figures, gradients = differentiate(part)
             for name in update.minimize:
                 self.optimizers[name].apply(gradients[name], self._variables(name))
             return figures, gradients
@@ -91,19 +91,15 @@ class Stepper:
                     learning_rate * self._learners[name].rate_factor
                 )
             parts = share_out(self._strategy, batch)
-            figures, gradients = self._strategy.run(on_replica, (parts, batch_size_of(batch)))
+            figures, gradients = self._strategy.run(on_replica, (parts,))
             return sum_over_replicas(self._strategy, figures), gradients
 
         return tf.function(step, autograph=False)
 
-    def _differentiate(
-        self, update: Update, part: Batch, batch_size: int
-    ) -> tuple[Terms, Gradients]:
-        share = batch_size_of(part) / batch_size
+    def _differentiate(self, update: Update, part: Part) -> tuple[Terms, Gradients]:
+        share = tf.reduce_sum(part.weights)
         with tf.GradientTape(persistent=True) as tape:
-            figures = {
-                name: tf.reduce_sum(t) / batch_size for name, t in update.terms(part).items()
-            }
+            figures = part.means(update.terms(part.batch))
             losses = {
                 name: self.optimizers[name].scale_loss(figures[term] + share * self._penalty(name))
                 for name, term in update.minimize.items()

@@ -58,7 +58,8 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def update(self, step: int, progress: float) -> Update:
-        """The update for this step; `progress` is the share of the budget that is spent.
+        """The update for this step; `progress` is the share of the budget that is spent, and
+        never falls, even if a resumed run has a larger budget.
 
         Each distinct object is traced once, so return the same few.
         """
@@ -83,15 +84,3 @@ class Task(abc.ABC):
     def introduction(self) -> list[str]:
         """Results to print before the first step."""
         return []
-
-
-def previews_of_both(
-    show: Callable[[Batch], Mapping[str, tf.Tensor]], train: Batch, val: Batch | None
-) -> dict[str, np.ndarray]:
-    """The usual previews: what `show` makes of each batch, named train_… and val_…."""
-    return {
-        f"{split}_{name}": np.asarray(images)
-        for split, batch in [("train", train), ("val", val)]
-        if batch is not None
-        for name, images in show(batch).items()
-    }

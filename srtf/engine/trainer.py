@@ -135,11 +135,12 @@ class Trainer:
         start = time.monotonic()
         batch = next(batches)
         waiting = time.monotonic() - start
-        update = self.task.update(position.step, self._schedule.progress(position))
+        progress = max(position.progress, self._schedule.progress(position))
+        update = self.task.update(position.step, progress)
         terms = self._stepper(update, batch, rate)
         end = time.monotonic()
         self._position = Position(
-            position.step + 1, position.examples + size, (end - clock_zero) / 60
+            position.step + 1, position.examples + size, (end - clock_zero) / 60, progress
         )
         interval.add(self._finite(terms), size, end - start, waiting)
         return batch
@@ -150,8 +151,10 @@ class Trainer:
             is_skipped = self._stepper.scales_loss and name.startswith(GRADIENT_NORM)
             if not math.isfinite(value) and not is_skipped:
                 raise UserError(
-                    f"{self._config.output.train_dir}: {name} became {value} at step {self._position.step}, "
-                    "which was not saved. Lower --learning_rate or set --grad_norm_thresh, and run again."
+                    f"{self._config.output.train_dir}: {name} became {value} at step "
+                    f"{self._position.step}, "
+                    "which was not saved. Lower --learning_rate or set --grad_norm_thresh, "
+                    "and run again."
                 )
         return {name: value for name, value in terms.items() if math.isfinite(value)}
 
@@ -178,7 +181,8 @@ class Trainer:
     def _introduce(self) -> None:
         network, (train, val) = self.task.learners[MODEL].network, self.task.data
         _log.info(
-            "Training %s (%d parameters) on %s, %d replica(s): %d examples an epoch, %s for validation.",
+            "Training %s (%d parameters) on %s, %d replica(s): %d examples an epoch, "
+            "%s for validation.",
             network.name,
             network.count_params(),
             device(),

@@ -11,7 +11,7 @@ _log = logging.getLogger(__name__)
 
 
 def copy_weights(source: Model, network: keras.Model) -> None:
-    """Copies each layer of the same name and shapes. The others, say for a new scale, start fresh."""
+    """Copies each layer of the same name and shapes. Others, as for a new scale, start fresh."""
     trained = {layer.name: layer for layer in source.network.layers}
     copied, fresh = 0, []
     for layer in network.layers:

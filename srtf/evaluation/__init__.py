@@ -6,6 +6,7 @@ from srtf.config.commands import EvaluateConfig
 from srtf.errors import look_up
 from srtf.evaluation.report import Report
 from srtf.evaluation.sampling import evaluate_sampler
+from srtf.evaluation.translation import evaluate_translator
 from srtf.evaluation.upscaling import evaluate_upscaler
 from srtf.inference.model_card import read_card
 from srtf.inference.shipped import find_model
@@ -14,6 +15,8 @@ from srtf.inference.upscaler import BICUBIC
 EVALUATORS: dict[str, Callable[[EvaluateConfig], Report]] = {
     "super_resolution": evaluate_upscaler,
     "pixel_recursive": evaluate_sampler,
+    "srgan": evaluate_upscaler,
+    "pix2pix": evaluate_translator,
 }
 
 

@@ -56,4 +56,4 @@ class Report:
 
 
 def _format(name: str, value: float) -> str:
-    return f"{value:.3f}" if "psnr" in name.lower() else f"{value:.4f}"
+    return f"{value:.3f}" if "psnr" in name.lower() else f"{value:#.4g}"

@@ -63,7 +63,8 @@ def evaluate_sampler(config: EvaluateConfig) -> Report:
     decoding = "greedy" if options.greedy else f"mu={options.mu or sampler.mu}, seed {options.seed}"
     protocol = (
         f"x{sampler.scale} to {sampler.size}x{sampler.size}, RGB, no shave, {options.num_samples} "
-        f"sample(s) an image, {decoding}; consistency in dB, diversity and roughness in 8-bit levels."
+        f"sample(s) an image, {decoding}; consistency in dB, "
+        "diversity and roughness in 8-bit levels."
     )
     return Report(protocol, rows, {"lowest consistency": min(consistencies)})
 

@@ -7,6 +7,7 @@ from srtf.config.commands import EvaluateConfig
 from srtf.data.listing import list_pairs, report_skipped
 from srtf.data.scale_pairs import load_pair
 from srtf.errors import UserError
+from srtf.evaluation.perceptual import Judge
 from srtf.evaluation.report import Report
 from srtf.inference.upscaler import Upscaler, load_upscaler
 from srtf.media.images import write_image
@@ -17,7 +18,7 @@ from srtf.progress import with_progress
 
 def evaluate_upscaler(config: EvaluateConfig) -> Report:
     upscaler = load_upscaler(config.model, config.scale)
-    scale = upscaler.scale
+    scale, judge = upscaler.scale, Judge(config, upscaler.card)
     border = scale if config.shave is None else config.shave
 
     def compared(image: np.ndarray) -> np.ndarray:
@@ -45,13 +46,15 @@ def evaluate_upscaler(config: EvaluateConfig) -> Report:
             "ssim": metrics.ssim(target, output),
             "bicubic_psnr": metrics.psnr_from_mse(errors[-1][1]),
             "bicubic_ssim": metrics.ssim(target, bicubic),
-        }
+        } | judge.compare(panels["original"], panels["model"])
         if config.pictures:
             write_image(config.pictures / f"{file.name}.compare.png", side_by_side(panels))
     report_skipped(config.data, problems, remaining=len(rows))
     pooled = map(metrics.psnr_from_mse, np.average(errors, axis=0, weights=pixels))
     totals = dict(zip(("total test PSNR", "total baseline PSNR"), pooled, strict=True))
-    return Report(_protocol(config, scale, border), rows, totals, skipped=len(problems))
+    return Report(
+        _protocol(config, scale, border), rows, totals | judge.totals(), skipped=len(problems)
+    )
 
 
 def _protocol(config: EvaluateConfig, scale: int, border: int) -> str:

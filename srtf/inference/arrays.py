@@ -8,7 +8,7 @@ from srtf.errors import UserError
 
 
 def as_batch(images: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-    """Returns [batch, height, width, channels], and a function that gives results the caller's axes."""
+    """Returns [batch, height, width, channels], and a function back to the caller's axes."""
     images = np.asarray(images)
     if images.dtype.name not in ("uint8", "uint16") and images.dtype.kind != "f":
         raise UserError(f"The image is {images.dtype}. Give uint8, uint16, or floats in [0, 1].")
@@ -18,7 +18,8 @@ def as_batch(images: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.
         or (images.ndim > 2 and images.shape[-1] > 4)
     ):
         raise UserError(
-            f"The image has the shape {images.shape}. Give [height, width], [height, width, channels] "
+            f"The image has the shape {images.shape}. Give [height, width], [height, width, "
+            "channels] "
             "or [batch, height, width, channels], with 1 to 4 channels."
         )
     if images.ndim == 2:

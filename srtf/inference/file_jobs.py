@@ -91,6 +91,7 @@ def _output_names(files: Sequence[ImageFile], fixed_suffix: str) -> list[str]:
     for file, name in zip(files, names, strict=True):
         if (twin := taken.setdefault(name.casefold(), file.path)) != file.path:
             raise UserError(
-                f"{twin} and {file.path} would both become {name}. Give their parent folder instead."
+                f"{twin} and {file.path} would both become {name}. "
+                "Give their parent folder instead."
             )
     return names

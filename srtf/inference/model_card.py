@@ -24,7 +24,8 @@ class ModelCard:
     flags: dict[str, Any]
     upsampled_input: bool = False
     size_multiple: int = 1
-    margin: int | None = None
+    margin: int = 0
+    inference_dropout: bool = False
     data_credit: str = ""
     steps: int = 0
     minutes: float = 0.0

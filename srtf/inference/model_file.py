@@ -26,6 +26,14 @@ class Model:
     card: ModelCard
     path: Path
 
+    def check_task(self, *tasks: str) -> "Model":
+        if self.card.task not in tasks:
+            raise UserError(
+                f"{self.path}: this is a {self.card.task} model. "
+                f"Give a {' or '.join(tasks)} one; `srtf models` lists those that come with srtf."
+            )
+        return self
+
 
 def save_model(path: Path, network: keras.Model, card: ModelCard) -> None:
     """Writes the network so that it loads as float32, whatever it was trained in."""

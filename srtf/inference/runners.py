@@ -9,6 +9,7 @@ from srtf.devices import on_device
 from srtf.errors import look_up
 from srtf.inference.model_file import Model, load_model
 from srtf.inference.sampler import Sampler
+from srtf.inference.translator import Translator
 from srtf.inference.upscaler import NetworkUpscaler
 
 Runner = Callable[..., np.ndarray]
@@ -16,6 +17,8 @@ Runner = Callable[..., np.ndarray]
 RUNNERS: dict[str, Callable[[Model], Runner]] = {
     "super_resolution": NetworkUpscaler,
     "pixel_recursive": Sampler.of_model,
+    "srgan": NetworkUpscaler,
+    "pix2pix": Translator,
 }
 
 

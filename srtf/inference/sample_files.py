@@ -23,7 +23,7 @@ _SHEET_COLUMNS = 9
 
 
 def sample_files(inputs: Sequence[str], config: SampleConfig) -> Outcome:
-    """Writes STEM_0.png, STEM_1.png, ... for each input, and STEM_sheet.png if there are several."""
+    """Writes STEM_0.png, STEM_1.png, ... for each input, and for several, STEM_sheet.png."""
     options, outcome = config.sampling, Outcome(config.output)
     with on_device():
         sampler = Sampler.of_model(load_model(config.model), options.batch_size)

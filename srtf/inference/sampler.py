@@ -10,11 +10,11 @@ import tensorflow as tf
 from srtf.config.commands import SamplingOptions
 from srtf.data.squares import as_low_square
 from srtf.devices import on_device
-from srtf.errors import UserError
 from srtf.inference.arrays import as_batch
 from srtf.inference.model_card import ModelCard
 from srtf.inference.model_file import Model
-from srtf.inference.pixel_loops import diagonal_loop, raster_loop
+from srtf.inference.pixel_loops.diagonal import diagonal_loop
+from srtf.inference.pixel_loops.raster import raster_loop
 from srtf.media.pixels import from_float, to_float
 from srtf.networks.pixel_heads import LEVELS
 from srtf.networks.priors import GatedPrior
@@ -35,12 +35,7 @@ class Sampler:
 
     @classmethod
     def of_model(cls, model: Model, batch_size: int = SamplingOptions.batch_size) -> "Sampler":
-        if model.card.task != "pixel_recursive":
-            raise UserError(
-                f"{model.path}: this is a {model.card.task} model, which draws no samples. "
-                "Give a pixel_recursive one, such as faces-x4."
-            )
-        return cls(model.network, model.card, batch_size)
+        return cls(model.network, model.check_task("pixel_recursive").card, batch_size)
 
     def __call__(
         self, images: np.ndarray, *, seed: int = 0, mu: float | None = None, greedy: bool = False

@@ -8,6 +8,7 @@ import tensorflow as tf
 from srtf.devices import on_device
 from srtf.errors import UserError
 from srtf.inference.arrays import as_batch
+from srtf.inference.model_card import ModelCard
 from srtf.inference.model_file import Model, load_model
 from srtf.inference.tiling import tiled
 from srtf.media.pixels import from_float, luma, split_alpha, to_float, with_channels, with_luma
@@ -20,6 +21,8 @@ _BICUBIC_MARGIN = 2
 
 class Upscaler:
     """Bicubic enlargement, and the shell that a network's upscaler shares with it."""
+
+    card: ModelCard | None = None
 
     def __init__(self, scale: int, tile: int = DEFAULT_TILE, margin: int = 0) -> None:
         self.scale = scale
@@ -48,22 +51,20 @@ class Upscaler:
 class NetworkUpscaler(Upscaler):
     """A one-channel network sharpens a colour image's luma, and the chroma is bicubic."""
 
+    card: ModelCard
+
     def __init__(self, model: Model, tile: int = DEFAULT_TILE) -> None:
-        card = self._card = model.card
-        if card.margin is None:
-            raise UserError(
-                f"{model.path}: this is a {card.task} model, not an upscaler. `srtf models` lists some."
-            )
+        card = self.card = model.check_task("super_resolution", "srgan").card
         super().__init__(card.scale, tile, card.margin)
         any_size = tf.TensorSpec((1, None, None, card.input_channels))
         self._forward = tf.function(model.network, input_signature=[any_size], autograph=False)
 
     def _enlarge_colour(self, low: np.ndarray) -> np.ndarray:
-        if self._card.input_channels == 3:
+        if self.card.input_channels == 3:
             high = self._run(with_channels(low, 3))
             return high if low.shape[-1] == 3 else high.mean(axis=-1, keepdims=True)
         bicubic = enlarge(low, self.scale)
-        return with_luma(bicubic, self._run(luma(bicubic if self._card.upsampled_input else low)))
+        return with_luma(bicubic, self._run(luma(bicubic if self.card.upsampled_input else low)))
 
     def _run(self, image: np.ndarray) -> np.ndarray:
         with on_device():

@@ -7,6 +7,7 @@ measured with them cannot be compared with a published one.
 import functools
 import math
 
+import cv2
 import numpy as np
 import scipy.sparse
 
@@ -32,6 +33,18 @@ def reduce(image: np.ndarray, scale: int) -> np.ndarray:
     """Crops to a multiple of `scale`, then makes the image `scale` times smaller."""
     height, width = image.shape[:2]
     return resize(crop_to_multiple(image, scale), height // scale, width // scale)
+
+
+def reduce_bilinear(image: np.ndarray, scale: int) -> np.ndarray:
+    """As `reduce`, but from the four nearest pixels alone, so that fine detail aliases."""
+    height, width = (side // scale for side in image.shape[:2])
+    low = cv2.resize(
+        crop_to_multiple(image, scale), (width, height), interpolation=cv2.INTER_LINEAR
+    )
+    return low.reshape(height, width, -1)
+
+
+REDUCTIONS = {"bicubic": reduce, "bilinear": reduce_bilinear}
 
 
 def enlarge(image: np.ndarray, scale: int) -> np.ndarray:

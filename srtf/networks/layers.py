@@ -16,6 +16,10 @@ def batch_norm(name: str | None = None) -> keras.Layer:
     return keras.layers.BatchNormalization(momentum=0.9, synchronized=synchronized, name=name)
 
 
+def instance_norm(name: str | None = None) -> keras.Layer:
+    return keras.layers.GroupNormalization(groups=-1, epsilon=1e-5, name=name)
+
+
 def stage_factors(scale: int) -> list[int]:
     """Splits a scale into its prime factors, one for each enlarging stage."""
     factor = next((factor for factor in range(2, scale + 1) if scale % factor == 0), None)

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from srtf.networks.layers import Shape, serializable
+from srtf.networks.layers import Shape
 
 LEVELS = 256
 _HALF_BIN = 0.5 / (LEVELS - 1)
@@ -29,8 +29,8 @@ class ColourHead(keras.layers.Layer, abc.ABC):
 
     outputs_per_colour: int
 
-    def __init__(self, hidden: int, **kwargs: Any) -> None:
-        super().__init__(**{**kwargs, "autocast": False})
+    def __init__(self, hidden: int) -> None:
+        super().__init__(autocast=False)
         self.hidden = hidden
         self._ends = [-(-hidden * (colour + 1) // 3) for colour in range(3)]
 
@@ -68,7 +68,7 @@ class ColourHead(keras.layers.Layer, abc.ABC):
         biases = tf.split(self.output_bias[:], 3)
 
         def draw(features: tf.Tensor, context: tf.Tensor, choose: Choose) -> tf.Tensor:
-            shared = tf.cast(features, from_features.dtype) @ from_features + hidden_bias
+            shared = features @ from_features + hidden_bias
             groups, colours = [], [tf.zeros(features.shape[0])] * 3
             for c in range(3):
                 pixel, units = tf.stack(colours, axis=-1), slice(starts[c], starts[c + 1])
@@ -84,9 +84,6 @@ class ColourHead(keras.layers.Layer, abc.ABC):
 
     def compute_output_spec(self, features: Any, context: Any, pixels: Any) -> keras.KerasTensor:
         return keras.KerasTensor((*pixels.shape, None))
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "hidden": self.hidden}
 
     @abc.abstractmethod
     def encode(self, pixels: tf.Tensor, context: tf.Tensor) -> tf.Tensor:
@@ -112,10 +109,9 @@ class ColourHead(keras.layers.Layer, abc.ABC):
 
     @abc.abstractmethod
     def conditioning_loss(self, context: tf.Tensor, pixels: tf.Tensor) -> tf.Tensor:
-        """For each sub-pixel, a loss of the context alone. Without it the prior learns to ignore it."""
+        """For each sub-pixel, a loss of the context alone, without which it would be ignored."""
 
 
-@serializable
 class SoftmaxHead(ColourHead):
     """The paper's head: a softmax of the sum of the two networks' logits (Dahl et al., Eq. 5)."""
 
@@ -143,7 +139,6 @@ class SoftmaxHead(ColourHead):
         return self.negative_log_likelihood(_by_colour(context), pixels)
 
 
-@serializable
 class MixtureHead(ColourHead):
     """A mixture of discretized logistics (Salimans et al. 2017) around a mean image.
 
@@ -175,7 +170,7 @@ class MixtureHead(ColourHead):
     ) -> tf.Tensor:
         """The components' log weights, means and log scales."""
         spread, offset_limit, scale_limit = (
-            np.float32(limits)[colours, None]
+            np.array(limits, np.float32)[colours, None]
             for limits in (self._SPREAD, self._LARGEST_OFFSET, self._LARGEST_SCALE)
         )
         weights, offsets, scales, coupling = tf.split(raw, [self.COMPONENTS] * 3 + [1], axis=-1)
@@ -223,7 +218,7 @@ class MixtureHead(ColourHead):
 def _masked_1x1(
     images: tf.Tensor, kernel: tf.Tensor, mask: np.ndarray, bias: tf.Tensor
 ) -> tf.Tensor:
-    masked = kernel * tf.cast(mask, kernel.dtype)
+    masked, bias = tf.cast(kernel * mask.astype("f"), images.dtype), tf.cast(bias, images.dtype)
     return tf.nn.bias_add(tf.nn.conv2d(images, masked[None, None], 1, "VALID"), bias)
 
 

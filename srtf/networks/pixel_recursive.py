@@ -10,7 +10,7 @@ from keras import layers
 from srtf.config.training import NetworkOptions
 from srtf.networks.layers import Shape, batch_norm, serializable, stage_factors
 from srtf.networks.pixel_heads import LEVELS, ColourHead, MixtureHead, SoftmaxHead
-from srtf.networks.priors import GatedPrior, MaskedPrior, Prior
+from srtf.networks.priors import GatedPrior, MaskedPrior
 
 PRIORS = {"gated": GatedPrior, "masked": MaskedPrior}
 HEADS: dict[str, type[ColourHead]] = {"softmax": SoftmaxHead, "mixture": MixtureHead}
@@ -20,9 +20,11 @@ HEADS: dict[str, type[ColourHead]] = {"softmax": SoftmaxHead, "mixture": Mixture
 class Autoregressive(keras.layers.Layer):
     """A prior and a head: (pixels, context) to the parameters of every sub-pixel's distribution."""
 
-    def __init__(self, prior: Prior, head: ColourHead, **kwargs: Any) -> None:
+    def __init__(self, design: dict[str, Any], **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
-        self.prior, self.head = prior, head
+        self._design = dict(design)
+        self.prior = PRIORS[design["prior"]](design["prior_filters"], design["prior_blocks"])
+        self.head = HEADS[design["head"]](design["head_filters"])
 
     def build(self, pixels_shape: Shape) -> None:
         self.prior.build(pixels_shape)
@@ -36,24 +38,17 @@ class Autoregressive(keras.layers.Layer):
         return self.head.compute_output_spec(None, context, pixels)
 
     def get_config(self) -> dict[str, Any]:
-        parts = {"prior": self.prior, "head": self.head}
-        return {**super().get_config(), **keras.saving.serialize_keras_object(parts)}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Autoregressive":
-        parts = {
-            name: keras.saving.deserialize_keras_object(config[name]) for name in ("prior", "head")
-        }
-        return cls(**config | parts)
+        return {**super().get_config(), "design": dict(self._design)}
 
 
 def build_pixel_recursive(options: NetworkOptions) -> keras.Model:
     """Maps [low, high] RGB images to [distribution parameters of high, context]."""
     low, high = keras.Input((None, None, 3), name="low"), keras.Input((None, None, 3), name="high")
     context = _build_conditioning(options)(low)
-    prior = PRIORS[options.prior](options.prior_filters, options.prior_blocks, name="prior")
-    head = HEADS[options.head](options.head_filters, name="head")
-    parameters = Autoregressive(prior, head, name="autoregressive")(high, context)
+    design = {
+        name: value for name, value in options.flags().items() if name.startswith(("prior", "head"))
+    }
+    parameters = Autoregressive(design, name="autoregressive")(high, context)
     return keras.Model([low, high], [parameters, context], name="pixel_recursive")
 
 

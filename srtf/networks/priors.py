@@ -3,12 +3,10 @@
 Colours within a pixel are the business of `ColourHead`.
 """
 
-from typing import Any
-
 import keras
 import tensorflow as tf
 
-from srtf.networks.layers import Shape, serializable
+from srtf.networks.layers import Shape
 
 
 def gate(features: tf.Tensor) -> tf.Tensor:
@@ -66,26 +64,18 @@ class Taps(keras.layers.Layer):
         whole = tf.pad(self.kernel, [[0, self._masked], [0, 0], [0, 0]])
         return tf.reshape(whole, (self.rows[1] - self.rows[0] + 1, -1, *self.kernel.shape[1:]))
 
-    def matrix(self) -> tf.Tensor:
-        """The kernel for features that are concatenated in the order of `offsets`."""
-        return tf.reshape(self.kernel, (-1, self.filters))
-
 
 class Prior(keras.layers.Layer):
     """Maps pixels [batch, h, w, 3], and optionally a bias for its first layer, to features."""
 
-    def __init__(self, filters: int, blocks: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, filters: int, blocks: int) -> None:
+        super().__init__()
         self.filters, self.blocks = filters, blocks
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (*input_shape[:-1], self.filters)
 
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "filters": self.filters, "blocks": self.blocks}
 
-
-@serializable
 class GatedPrior(Prior):
     """Gated PixelCNN: a 7x7 type-A convolution, then gated 5x5 blocks in two stacks.
 
@@ -93,8 +83,8 @@ class GatedPrior(Prior):
     alone, so it may look right and left freely, which leaves no blind spot.
     """
 
-    def __init__(self, filters: int, blocks: int, **kwargs: Any) -> None:
-        super().__init__(filters, blocks, **kwargs)
+    def __init__(self, filters: int, blocks: int) -> None:
+        super().__init__(filters, blocks)
         self.above = Taps(filters, rows=(-3, -1), columns=(-3, 3))
         self.left = Taps(filters, columns=(-3, -1))
         self.vertical = [Taps(2 * filters, rows=(-2, 0), columns=(-2, 2)) for _ in range(blocks)]
@@ -119,7 +109,6 @@ class GatedPrior(Prior):
         return features
 
 
-@serializable
 class MaskedPrior(Prior):
     """One stack: a 5x5 type-A convolution, then gated 3x3 type-B blocks.
 
@@ -127,8 +116,8 @@ class MaskedPrior(Prior):
     at once.
     """
 
-    def __init__(self, filters: int, blocks: int, **kwargs: Any) -> None:
-        super().__init__(filters, blocks, **kwargs)
+    def __init__(self, filters: int, blocks: int) -> None:
+        super().__init__(filters, blocks)
         self.first = Taps(filters, rows=(-2, 0), columns=(-2, 2), last_row_end=-1)
         self.masked = [Taps(2 * filters, (-1, 0), (-1, 1), last_row_end=0) for _ in range(blocks)]
         self.outputs = [Taps(filters) for _ in range(blocks)]

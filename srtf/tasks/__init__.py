@@ -5,12 +5,16 @@ from collections.abc import Callable
 from srtf.config.training import TrainConfig
 from srtf.engine.task import Task
 from srtf.errors import look_up
+from srtf.tasks.pix2pix import Pix2pix
 from srtf.tasks.pixel_recursive import PixelRecursive
+from srtf.tasks.srgan import Srgan
 from srtf.tasks.super_resolution import SuperResolution
 
 TASKS: dict[str, Callable[[TrainConfig], Task]] = {
     "super_resolution": SuperResolution,
     "pixel_recursive": PixelRecursive,
+    "srgan": Srgan,
+    "pix2pix": Pix2pix,
 }
 
 

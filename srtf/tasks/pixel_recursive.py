@@ -27,7 +27,8 @@ class PixelRecursive(Task):
         size, scale = config.data.image_size, config.network.scale
         if size % scale:
             raise UserError(
-                f"--image_size={size} is not a multiple of --scale={scale}. Give {-(-size // scale) * scale}."
+                f"--image_size={size} is not a multiple of --scale={scale}. "
+                f"Give {-(-size // scale) * scale}."
             )
         if config.data.train_inputs:
             raise UserError(

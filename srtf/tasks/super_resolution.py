@@ -3,35 +3,30 @@
 import dataclasses
 from collections.abc import Mapping
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from srtf.config.training import TrainConfig
 from srtf.data.patches import Patches
-from srtf.data.upscaling import open_upscaling_data
-from srtf.engine.task import BASELINE, MODEL, Batch, Learner, Task, Terms, Update, previews_of_both
+from srtf.data.upscaling import UpscalingData, open_upscaling_data
+from srtf.engine.task import BASELINE, MODEL, Batch, Learner, Task, Terms, Update
 from srtf.errors import UserError, look_up
 from srtf.inference.model_card import ModelCard
-from srtf.losses import PIXEL_LOSSES, l2_loss
-from srtf.media.pictures import magnify
+from srtf.losses.pixel import PIXEL_LOSSES, l2_loss
 from srtf.metrics import shave
 from srtf.networks.upscalers import UPSCALERS, reach
+from srtf.tasks.previews import pair_previews
 
 
 class SuperResolution(Task):
-    best_by: tuple[str, int] | None = ("psnr", +1)
+    best_by = ("psnr", +1)
 
     def __init__(self, config: TrainConfig) -> None:
-        design = look_up(UPSCALERS, config.network.network, "upscaling network")
-        data = open_upscaling_data(config.data, config.network, design.takes_upsampled_luma)
+        data, self._network, self.card = prepare_upscaler(config)
         check_border(config.loss.cropw, data.size)
-        options = dataclasses.replace(config.network, channels=data.channels)
         self.data = data.splits
-        self.network = design.build(options)
-        self.learners = {MODEL: Learner(self.network)}
-        self.card = ModelCard.for_training(
-            config, options, upsampled_input=design.takes_upsampled_luma, margin=reach(self.network)
-        )
+        self.learners = {MODEL: Learner(self._network)}
         self._border = config.loss.cropw
         self._pixel_loss = PIXEL_LOSSES[config.loss.pixel_loss]
         self._update = Update(lambda batch: self._terms(batch, training=True), {MODEL: "loss"})
@@ -44,12 +39,7 @@ class SuperResolution(Task):
         return self._terms(batch, training=False) | {BASELINE + "mse": baseline}
 
     def previews(self, train: Batch, val: Batch | None) -> dict[str, np.ndarray]:
-        def show(batch: Batch) -> dict[str, tf.Tensor]:
-            low, target = batch["input"], batch["target"]
-            shown = magnify(low.numpy(), target.shape[1] // low.shape[1])
-            return {"input": shown, "output": self.network(low), "target": target}
-
-        return previews_of_both(show, train, val)
+        return pair_previews(self._network, train, val)
 
     def introduction(self) -> list[str]:
         sets = zip(("tr", "te"), self.data, strict=True)
@@ -62,9 +52,20 @@ class SuperResolution(Task):
         )
 
     def _terms(self, batch: Batch, training: bool) -> Terms:
-        output = self.network(batch["input"], training=training)
+        output = self._network(batch["input"], training=training)
         target, output = shave(batch["target"], self._border), shave(output, self._border)
         return {"loss": self._pixel_loss(target, output), "mse": l2_loss(target, output)}
+
+
+def prepare_upscaler(config: TrainConfig) -> tuple[UpscalingData, keras.Model, ModelCard]:
+    design = look_up(UPSCALERS, config.network.network, "upscaling network")
+    data = open_upscaling_data(config.data, config.network, design.takes_upsampled_luma)
+    options = dataclasses.replace(config.network, channels=data.channels)
+    network = design.build(options)
+    card = ModelCard.for_training(
+        config, options, upsampled_input=design.takes_upsampled_luma, margin=reach(network)
+    )
+    return data, network, card
 
 
 def inner_mse(target: tf.Tensor, output: tf.Tensor, border: int) -> tf.Tensor:
@@ -74,7 +75,8 @@ def inner_mse(target: tf.Tensor, output: tf.Tensor, border: int) -> tf.Tensor:
 def check_border(border: int, size: int) -> None:
     if 2 * border >= size:
         raise UserError(
-            f"--cropw={border} leaves nothing of a {size}x{size} patch. Give {(size - 1) // 2} or less."
+            f"--cropw={border} leaves nothing of a {size}x{size} patch. "
+            f"Give {(size - 1) // 2} or less."
         )
 
 

@@ -61,8 +61,10 @@ def test_resolved_flags_are_a_flagfile(tmp_path):
 
 
 def test_old_flags_mean_the_new_ones():
-    old = "imgs_list_path=a path_va=b path_tmp=c num_gpus=2 n_epochs=3 sr=4 mb_size=5 use_gpu device_id=1 ckpt=d"
-    new = "train_data=a val_data=b train_dir=c num_replicas=2 num_epoch=3 scale=4 batch_size=10 device=gpu:1 restore=d"
+    old = "imgs_list_path=a path_va=b path_tmp=c num_gpus=2 n_epochs=3"
+    old += " sr=4 mb_size=5 use_gpu device_id=1 ckpt=d"
+    new = "train_data=a val_data=b train_dir=c num_replicas=2 num_epoch=3"
+    new += " scale=4 batch_size=10 device=gpu:1 restore=d"
     first, second = (config_of(*(f"--{flag}" for flag in flags.split())) for flags in (old, new))
     assert first == second
     assert config_of(*BASE, "--use_gpu=false", "--device_id=1").hardware.device == "cpu"

@@ -61,7 +61,7 @@ def assert_all_close(actual, expected):
     "towers", [[[0, 1, 2], [3, 4], [5, 6]], [[0], [1], []], [[0, 1, 2], [3, 4]]]
 )
 def test_clip_then_average_then_tf1_rmsprop(towers, clip_by):
-    size, limit = sum(map(len, towers)), 3.0
+    size, limit = sum(map(len, towers)), 1.5
     model = Regression(
         len(towers),
         optimizer="rmsprop",

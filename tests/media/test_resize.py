@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from srtf.media.images import read_image
-from srtf.media.resize import reduce, resize
+from srtf.media.resize import reduce, reduce_bilinear, resize
 from tests.helpers import noise
 
 sides = st.integers(1, 30)
@@ -34,3 +35,8 @@ def test_a_flat_image_stays_flat(height, width, new_height, new_width, level):
     np.testing.assert_array_equal(
         resized, np.full((new_height, new_width, 2), level, np.uint16), strict=True
     )
+
+
+def test_bilinear_is_tensorflows_without_antialiasing():
+    image = noise((16, 24, 1), np.float32)
+    np.testing.assert_allclose(reduce_bilinear(image, 4), tf.image.resize(image, (4, 6)), atol=1e-6)

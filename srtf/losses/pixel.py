@@ -1,4 +1,4 @@
-"""Losses. Each gives float32 [batch]; the trainer takes the mean over all replicas."""
+"""Losses that compare images pixel by pixel."""
 
 import tensorflow as tf
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from srtf.losses import PIXEL_LOSSES
+from srtf.losses.pixel import PIXEL_LOSSES
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Losses. Each gives float32 [batch]; the trainer takes the mean over all replicas."""

@@ -1,0 +1,35 @@
+"""SRResNet, the generator of SRGAN (Ledig et al., CVPR 2017)."""
+
+import functools
+
+import keras
+import numpy as np
+from keras import layers
+
+from srtf.networks.layers import DepthToSpace, batch_norm, stage_factors
+
+
+def build_srresnet(scale: int, channels: int, filters: int, blocks: int) -> keras.Model:
+    """Maps [batch, h, w, channels] to [batch, h * scale, w * scale, channels]; [-1, 1] inside."""
+    conv = functools.partial(layers.Conv2D, padding="same")
+    prelu = functools.partial(layers.PReLU, keras.initializers.Constant(0.25), shared_axes=[1, 2])
+
+    def normed_conv(features: keras.KerasTensor, name: str) -> keras.KerasTensor:
+        return batch_norm(f"{name}_norm")(conv(filters, 3, use_bias=False, name=name)(features))
+
+    low = keras.Input((None, None, channels))
+    first = features = prelu(name="entry_prelu")(
+        conv(filters, 9, name="entry")(layers.Rescaling(2.0, -1.0)(low))
+    )
+    for block in range(blocks):
+        inner = prelu(name=f"res{block}_prelu")(normed_conv(features, f"res{block}_a"))
+        features = layers.Add()([features, normed_conv(inner, f"res{block}_b")])
+    features = layers.Add()([first, normed_conv(features, "trunk")])
+    for stage, factor in enumerate(stage_factors(scale)):
+        sub_pixels = conv(filters * factor**2, 3, name=f"up{stage}")
+        features = prelu(name=f"up{stage}_prelu")(DepthToSpace(factor)(sub_pixels(features)))
+        # ICNR (Aitken et al. 2017): equal kernels for all sub-pixels leave no checkerboard.
+        kernel, bias = sub_pixels.get_weights()
+        sub_pixels.set_weights([np.tile(kernel[..., :filters], factor**2), bias])
+    high = layers.Rescaling(0.5, 0.5, dtype="float32")(conv(channels, 9, name="exit")(features))
+    return keras.Model(low, high, name="srresnet")

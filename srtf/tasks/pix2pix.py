@@ -1,0 +1,39 @@
+"""pix2pix (Isola et al. 2017): paired image-to-image translation."""
+
+import dataclasses
+
+from srtf.config.training import TrainConfig
+from srtf.data.translation import open_translation_data
+from srtf.errors import UserError
+from srtf.inference.model_card import ModelCard
+from srtf.networks.unet import build_unet
+from srtf.tasks.adversarial import AdversarialTask
+
+_DEFAULT_CROP = 256
+
+
+class Pix2pix(AdversarialTask):
+    def __init__(self, config: TrainConfig) -> None:
+        size, multiple = config.data.crop_size or _DEFAULT_CROP, 2**config.network.levels
+        if size % multiple:
+            raise UserError(
+                f"--levels={config.network.levels} needs crops whose side is a multiple of "
+                f"{multiple}, "
+                f"not {size}. Change --crop_size, or give fewer levels."
+            )
+        self.data, channels = open_translation_data(config.data, config.network, size)
+        options = dataclasses.replace(
+            config.network,
+            network="unet",
+            scale=1,
+            channels=channels["input"],
+            output_channels=channels["target"],
+        )
+        self.card = ModelCard.for_training(
+            config,
+            options,
+            output_channels=options.output_channels,
+            size_multiple=multiple,
+            inference_dropout=config.output.inference_dropout,
+        )
+        super().__init__(config, build_unet(options), size, conditional=True)

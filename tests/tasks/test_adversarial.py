@@ -1,0 +1,147 @@
+import itertools
+import shutil
+
+import numpy as np
+import pytest
+
+from srtf.config.training import TrainConfig
+from srtf.data.pipeline import fixed_batches
+from srtf.engine.replicas import make_strategy
+from srtf.engine.step import Stepper
+from srtf.losses.adversarial import ADVERSARIAL_LOSSES
+from srtf.tasks import build_task
+from tests.helpers import TINY, records, train
+
+SMALL = {"critic_filters": 2, "filters": 4, "levels": 3, "batch_size": 3, "log_every": 1}
+TERMS = {"d/real", "d/fake", "d/loss", "g/recon", "g/adv", "g/loss", "acc/psnr"}
+
+
+def make_task(name, data, **flags):
+    config = TrainConfig.from_flags(
+        TINY | SMALL | {"task": name, "train_data": data, "train_dir": data} | flags
+    )
+    task = build_task(config)
+    return config, task, next(iter(fixed_batches(task.data.train, 3)))
+
+
+def state_of(task):
+    return {
+        name: np.concatenate([v.numpy().ravel() for v in x.network.variables])
+        for name, x in task.learners.items()
+    }
+
+
+def last_checkpoint(folder):
+    with np.load(max((folder / "checkpoints").glob("step-*"))) as archive:
+        return {name: archive[name] for name in archive if name != "header"}
+
+
+@pytest.mark.parametrize(
+    ("name", "loss", "penalty"),
+    list(itertools.product(["srgan", "pix2pix"], ADVERSARIAL_LOSSES, [0.0, 10.0])),
+)
+def test_a_step_of_every_task_loss_and_penalty(pairs, name, loss, penalty):
+    strategy = make_strategy(1)
+    with strategy.scope():
+        config, task, batch = make_task(
+            name,
+            pairs,
+            gan_loss=loss,
+            gradient_penalty=penalty,
+            pixel_weight=3.0,
+            adversarial_weight=0.5,
+            dropout=0.0,
+        )
+    before = state_of(task)
+    terms = Stepper(strategy, task.learners, config.optimizer, config.hardware)(
+        task.update(0, 0), batch, 0.01
+    )
+    assert terms["d/loss"] == pytest.approx(
+        terms["d/real"] + terms["d/fake"] + penalty * terms.get("d/penalty", 0), abs=1e-4
+    )
+    assert terms["g/loss"] == pytest.approx(3 * terms["g/recon"] + 0.5 * terms["g/adv"], abs=1e-5)
+    assert ("d/penalty" in terms) == bool(penalty)
+    for network, after in state_of(task).items():
+        assert 0 < np.abs(after - before[network]).max() < 0.011  # Adam's first step is the rate.
+
+
+def test_validation_changes_no_weight_or_statistic(photos):
+    _, task, batch = make_task(
+        "srgan",
+        photos,
+        network="srresnet",
+        critic="srgan",
+        critic_norm="batch",
+        spectral_norm=True,
+        gradient_penalty=1.0,
+    )
+    before = state_of(task)
+    task.validate(batch)
+    task.previews(batch, batch)
+    np.testing.assert_equal(state_of(task), before)
+
+
+def test_wgan_gp_on_two_replicas_equals_one(tmp_path, pairs):
+    flags = SMALL | {
+        "task": "pix2pix",
+        "gan_loss": "wasserstein",
+        "gradient_penalty": 10,
+        "critic_steps": 2,
+        "spectral_norm": True,
+        "dropout": 0,
+        "max_steps": 4,
+        "optimizer": "rmsprop",
+        "adversarial_weight": 1,
+        "learning_rate": 1e-4,
+    }
+    one, two = (
+        last_checkpoint(train(tmp_path / str(n), pairs, num_replicas=n, **flags)) for n in (1, 2)
+    )
+    assert (two["model_optimizer/0"], two["critic_optimizer/0"]) == (2, 4)  # Their step counts.
+    for name in one:
+        np.testing.assert_allclose(two[name], one[name], rtol=1e-3, atol=1e-4, err_msg=name)
+
+
+@pytest.fixture(scope="module")
+def srgan_flags(tiny_resnet):
+    return SMALL | {
+        "preset": "srgan",
+        "feature_network": "resnet18",
+        "feature_weights": tiny_resnet,
+        "max_steps": 6,
+        "pretrain_fraction": 0.3,
+        "checkpoint_every": 3,
+        "reduction": "bilinear",
+        "grad_norm_thresh": 0.1,
+    }
+
+
+@pytest.fixture(scope="module")
+def srgan_run(tmp_path_factory, photos, srgan_flags):
+    return train(tmp_path_factory.mktemp("srgan"), photos, **srgan_flags)
+
+
+def test_one_command_runs_both_phases(srgan_run):
+    *steps, validation = records(srgan_run)
+    assert ["d/loss" in step for step in steps] == [False] * 2 + [True] * 4
+    assert [step["learning_rate"] for step in steps] == pytest.approx([1e-4] * 3 + [1e-5] * 3)
+    assert steps[0]["g/loss"] == pytest.approx(4 * steps[0]["g/recon"])
+    last = steps[-1]
+    assert last["g/loss"] == pytest.approx(
+        4 * last["g/recon"] + last["g/content"] + 1e-3 * last["g/adv"]
+    )
+    assert last.keys() >= TERMS
+    assert validation.keys() >= {f"{name}_val" for name in TERMS}
+    assert len(list((srgan_run / "previews").iterdir())) == 6
+
+
+def test_it_resumes_into_the_right_phase_with_both_optimizers(
+    tmp_path, photos, srgan_run, srgan_flags
+):
+    killed = shutil.copytree(srgan_run, tmp_path / "run")
+    (killed / "checkpoints/step-000000006.npz").unlink()
+    np.testing.assert_equal(
+        last_checkpoint(train(killed, photos, **srgan_flags)), last_checkpoint(srgan_run)
+    )
+    train(killed, photos, **srgan_flags | {"max_steps": 7, "pretrain_fraction": 0.8})
+    assert last_checkpoint(killed)["critic_optimizer/0"] == 5
