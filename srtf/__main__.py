@@ -13,6 +13,7 @@ COMMANDS = {
     "upscale": "enlarge images",
     "sample": "draw plausible large images from tiny ones",
     "translate": "translate images with a pix2pix model",
+    "detect": "find unusual moments in video",
     "make_h5": "cut images into an HDF5 set of patches",
     "eval_h5": "score a model on HDF5 sets",
     "models": "list the shipped models",

@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from srtf.errors import UserError
 
@@ -17,8 +17,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden name beside `path`, and renames it to `path` on success."""
     # The suffix stays last because Keras and Pillow choose the format by it.
     partial = path.with_name(f".{path.stem[:100]}.{os.getpid()}.partial{path.suffix}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with _writing(path):
         try:
             yield partial
             with partial.open("rb+") as written:
@@ -26,11 +25,14 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"{path}: cannot be written ({error.strerror or error}). "
-            "Check the path, its permissions and the free space."
-        ) from error
+
+
+@contextlib.contextmanager
+def appending(path: Path, anew: bool = False) -> Iterator[IO[str]]:
+    """A log, whose every line reaches the file at once."""
+    mode = "w" if anew else "a"
+    with _writing(path), path.open(mode, 1, "utf-8", "surrogateescape", newline="") as log:
+        yield log
 
 
 def write_text(path: Path, text: str) -> None:
@@ -51,8 +53,7 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(strict(value), indent=indent, ensure_ascii=False)
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """Returns the numbered, stripped lines of a text file, without blanks and # comments."""
+def read_text(path: Path) -> str:
     try:
         raw = path.read_bytes()
         is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -63,7 +64,12 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
         raise UserError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
     if "\0" in text:
         raise UserError(f"{path}: this is not UTF-8 text. Save it as UTF-8.")
-    lines = enumerate((line.strip() for line in text.splitlines()), start=1)
+    return text
+
+
+def read_lines(path: Path) -> list[tuple[int, str]]:
+    """Returns the numbered, stripped lines of a text file, without blanks and # comments."""
+    lines = enumerate((line.strip() for line in read_text(path).splitlines()), start=1)
     return [(number, line) for number, line in lines if line and not line.startswith("#")]
 
 
@@ -71,3 +77,17 @@ def unquote(text: str) -> str:
     """Removes one pair of enclosing quotes, as a shell would."""
     is_quoted = len(text) >= 2 and text[0] == text[-1] and text[0] in "\"'"
     return text[1:-1] if is_quoted else text
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except BrokenPipeError:  # That is standard output, and no fault of this file.
+        raise
+    except OSError as error:
+        raise UserError(
+            f"{path}: cannot be written ({error.strerror or error}). "
+            "Check the path, its permissions and the free space."
+        ) from error

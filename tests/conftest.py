@@ -7,7 +7,7 @@ import hypothesis
 import pytest
 
 from srtf import devices
-from tests.helpers import train, write_photos
+from tests.helpers import train, walking, write_frames, write_photos
 
 # Logical devices must exist before TensorFlow starts. The tests use them even beside a GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
@@ -48,3 +48,20 @@ def trained(tmp_path_factory, photos):
         learning_rate=5e-3,
     )
     return folder
+
+
+@pytest.fixture(scope="session")
+def footage(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("footage")
+    for index in range(3):
+        write_frames(folder / f"0{index}", walking(52, start=9 * index))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def predictor(tmp_path_factory, footage):
+    """The directory of a run that has learnt how the square in `footage` moves."""
+    sizes = {"frame_height": 32, "frame_width": 48, "crop_size": 24, "levels": 2, "score_patch": 6}
+    flags = {"max_steps": 250, "learning_rate": 5e-3, "frame_rate": 25, "look_ahead": 2}
+    folder = tmp_path_factory.mktemp("predictor")
+    return train(folder, footage, preset="frame_prediction_cpu", augment="none", **sizes, **flags)

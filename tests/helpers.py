@@ -1,5 +1,6 @@
 import json
 
+import av
 import numpy as np
 import skimage.data
 
@@ -76,3 +77,34 @@ def pixel_network(prior, head, scale=2, prior_blocks=2, prior_filters=4, spread=
         head_filters=31,
     )
     return randomized(build_pixel_recursive(options), spread)
+
+
+def walking(count=40, speed=1, start=0, height=32, width=48):
+    """Grey frames of a bright square that crosses a photograph, and wraps around."""
+    frames = np.stack([photo(height, width)[..., :1] // 2] * count)
+    for number, frame in enumerate(frames):
+        frame[12:20, (start + number * speed + np.arange(8)) % width] = 230
+    return frames
+
+
+def write_frames(folder, frames, suffix=".png"):
+    for number, frame in enumerate(frames):
+        write_image(folder / f"frame{number}{suffix}", frame)
+    return folder
+
+
+def write_video(path, frames, rate=25, codec="libx264", **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate, {"crf": "5", "g": "12"} | options)
+        stream.height, stream.width = frames[0].shape[:2]
+        for frame in frames:
+            rgb = np.ascontiguousarray(np.broadcast_to(frame, (*frame.shape[:2], 3)))
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def numbered(count, height=16, width=16):
+    """Flat grey frames whose level is three times their number."""
+    return [np.full((height, width, 1), 3 * number, np.uint8) for number in range(count)]

@@ -10,19 +10,21 @@ from srtf.errors import UserError
 
 @dataclass(frozen=True)
 class DataOptions(Options):
-    train_data: Path = option(REQUIRED, "A folder of images, a list file or an HDF5 set.")
+    train_data: Path = option(REQUIRED, "A folder of images, a list file, an HDF5 set, or footage.")
     val_data: Path | None = option(None, "Validation data, in any of the same forms.")
     train_inputs: Path | None = option(
         None, "For paired data: the inputs, matched by name with the targets in --train_data."
     )
     val_inputs: Path | None = option(None, "The inputs that go with --val_data.")
     val_fraction: float = option(
-        0.0, "Without --val_data, hold out this share of whole images.", at_least=0, below=1
+        0.0, "Without --val_data, hold out this share of images or videos.", at_least=0, below=1
     )
     val_examples: int = option(1024, "Validate on at most this many examples.", at_least=1)
     batch_size: int = option(16, "Examples in a step, over all replicas.", at_least=1)
     crop_size: int = option(
-        0, "Side of a target crop. 0 is 24 times the scale, or 256 for pix2pix.", at_least=0
+        0,
+        "Side of a target crop. 0 is 24 times the scale, 256 for pix2pix, or the whole frame.",
+        at_least=0,
     )
     image_size: int = option(
         32, "pixel_recursive: the side that images are resized to.", at_least=1
@@ -45,6 +47,15 @@ class DataOptions(Options):
         "flip_turn",
         "flip mirrors left to right; flip_turn draws from all eight flips and turns.",
         choices=("none", "flip", "flip_turn"),
+    )
+    skip_fraction: float = option(
+        0.0,
+        "frame_prediction: the share of clips that are sped up, as made-up anomalies.",
+        at_least=0,
+        below=1,
+    )
+    frame_rate: float = option(
+        0.0, "frame_prediction: frames a second. 0 asks the video files.", at_least=0
     )
     data_credit: str = option("", "The data's source and terms, stored in the model.")
 
@@ -76,12 +87,21 @@ class NetworkOptions(Options):
         choices=("softmax", "mixture"),
     )
     head_filters: int = option(1024, "pixel_recursive: the head's width.", at_least=3)
-    levels: int = option(8, "pix2pix: how often the U-Net halves the image.", at_least=1, below=13)
-    max_filters: int = option(512, "pix2pix: the width stops doubling here.", at_least=1)
+    levels: int = option(8, "U-Nets: the number of levels.", at_least=1, below=13)
+    max_filters: int = option(512, "U-Nets: the width stops doubling here.", at_least=1)
     dropout: float = option(
         0.5, "pix2pix: dropout in the inner decoder levels.", at_least=0, below=1
     )
     output_channels: int = option(0, "pix2pix: as --channels, for the target.", choices=(0, 1, 3))
+    predictor: str = option(
+        "paper",
+        "frame_prediction: the paper's U-Net, or one that predicts the change at half resolution.",
+        choices=("paper", "light"),
+    )
+    time_steps: int = option(4, "frame_prediction: frames that the network sees.", at_least=1)
+    num_pred: int = option(1, "frame_prediction: frames that it predicts.", at_least=1)
+    frame_height: int = option(256, "frame_prediction: frames are resized to this.", at_least=1)
+    frame_width: int = option(256, "frame_prediction: and to this.", at_least=1)
 
 
 @dataclass(frozen=True)
@@ -123,6 +143,12 @@ class AdversarialOptions(Options):
     )
     pixel_weight: float = option(1.0, "Adversarial tasks: weight of --pixel_loss.", at_least=0)
     content_weight: float = option(0.0, "Weight of the loss on --feature_network.", at_least=0)
+    gradient_weight: float = option(
+        0.0, "frame_prediction: weight of the gradient difference.", at_least=0
+    )
+    motion_weight: float = option(
+        0.0, "frame_prediction: weight of the difference in optical flow.", at_least=0
+    )
     adversarial_weight: float = option(
         1e-3, "Weight of the generator's --gan_loss. 0 leaves the critic out.", at_least=0
     )
@@ -217,6 +243,24 @@ class OutputOptions(Options):
 
 
 @dataclass(frozen=True)
+class ScoreOptions(Options):
+    """How a frame predictor's errors become scores and alarms. The model keeps them."""
+
+    score_patch: int = option(
+        12, "frame_prediction: side of the patches that are scored.", at_least=1
+    )
+    look_ahead: int = option(
+        5, "frame_prediction: scores are averaged this many frames to each side.", at_least=0
+    )
+    false_alarm_rate: float = option(
+        0.01,
+        "frame_prediction: the share of normal frames that may be alarms.",
+        at_least=0,
+        below=1,
+    )
+
+
+@dataclass(frozen=True)
 class TrainConfig(Options):
     task: str = option("super_resolution", "What to train.")
     seed: int = option(
@@ -229,6 +273,7 @@ class TrainConfig(Options):
     loss: LossOptions = group(LossOptions)
     critic: CriticOptions = group(CriticOptions)
     adversarial: AdversarialOptions = group(AdversarialOptions)
+    score: ScoreOptions = group(ScoreOptions)
     optimizer: OptimizerOptions = group(OptimizerOptions)
     schedule: ScheduleOptions = group(ScheduleOptions)
     budget: BudgetOptions = group(BudgetOptions)

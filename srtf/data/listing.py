@@ -31,7 +31,7 @@ class ImageFile:
 def list_images(source: Path) -> list[ImageFile]:
     """The images of a folder (recursive, in natural order), of a list file, or one image."""
     if source.is_dir():
-        paths, root = natsorted(_walk(source, set()), alg=ns.PATH | ns.IGNORECASE), source
+        paths, root = list_files(source, IMAGE_SUFFIXES), source
     elif not source.exists():
         raise UserError(f"{source}: there is no such file or folder. Check the path.")
     elif source.suffix.lower() in IMAGE_SUFFIXES:
@@ -44,6 +44,12 @@ def list_images(source: Path) -> list[ImageFile]:
             f"{source}: there are no images in it. Add {', '.join(IMAGE_SUFFIXES)} files."
         )
     return [ImageFile(path, PurePosixPath(path.relative_to(root).as_posix())) for path in paths]
+
+
+def list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    """The visible files of these kinds at any depth, in natural order."""
+    wanted = (path for path in _walk(folder, set()) if path.suffix.lower() in suffixes)
+    return natsorted(wanted, alg=ns.PATH | ns.IGNORECASE)
 
 
 def list_pairs(targets: Path, inputs: Path | None) -> list[ImageFile]:
@@ -114,7 +120,7 @@ def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
     for path in visible:
         if path.is_dir():
             yield from _walk(path, ancestors | {folder.resolve()})
-        elif path.suffix.lower() in IMAGE_SUFFIXES:
+        else:
             yield path
 
 

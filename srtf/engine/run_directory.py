@@ -77,13 +77,13 @@ class RunDirectory:
             self._save_model(LATEST_MODEL, position, {})
 
     def _save_model(self, name: str, position: Position, validation: Mapping[str, float]) -> None:
-        card = dataclasses.replace(
-            self._task.card,
-            steps=position.step,
-            minutes=position.minutes,
-            validation=dict(validation),
-        )
         with self.as_saved():
+            card = dataclasses.replace(
+                self._task.card_to_save(),
+                steps=position.step,
+                minutes=position.minutes,
+                validation=dict(validation),
+            )
             save_model(self._path / name, self._network, card)
 
     def _score(self, validation: Mapping[str, float | None]) -> float:

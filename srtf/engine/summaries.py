@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from srtf.engine.task import BASELINE
-from srtf.files import to_json, write_text
+from srtf.files import appending, to_json, write_text
 from srtf.media.images import write_picture
 from srtf.media.pictures import grid
 
@@ -42,7 +42,7 @@ class Summaries:
             tf.summary.graph(forward.graph)
 
     def scalars(self, step: int, figures: Mapping[str, float]) -> None:
-        with self._metrics.open("a", encoding="utf-8") as metrics:
+        with appending(self._metrics) as metrics:
             metrics.write(to_json({"step": step, **figures}) + "\n")
         for run in {_run_of(name) for name in figures}:
             with self._writing(run, step):

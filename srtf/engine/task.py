@@ -81,6 +81,10 @@ class Task(abc.ABC):
             for name, mean in means.items()
         )
 
+    def card_to_save(self) -> ModelCard:
+        """The card, with whatever it must say about the model's present weights."""
+        return self.card
+
     def introduction(self) -> list[str]:
         """Results to print before the first step."""
         return []

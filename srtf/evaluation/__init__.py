@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from srtf.config.commands import EvaluateConfig
 from srtf.errors import look_up
+from srtf.evaluation.prediction import evaluate_predictor
 from srtf.evaluation.report import Report
 from srtf.evaluation.sampling import evaluate_sampler
 from srtf.evaluation.translation import evaluate_translator
@@ -17,6 +18,7 @@ EVALUATORS: dict[str, Callable[[EvaluateConfig], Report]] = {
     "pixel_recursive": evaluate_sampler,
     "srgan": evaluate_upscaler,
     "pix2pix": evaluate_translator,
+    "frame_prediction": evaluate_predictor,
 }
 
 

@@ -27,3 +27,18 @@ def as_batch(images: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.
     if images.ndim == 3:
         return images[None], lambda out: out[0]
     return images, lambda out: out
+
+
+def as_frames(
+    frames: np.ndarray, least: int
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """As `as_batch`, for `least` frames or more. Three axes are grey frames."""
+    frames = np.asarray(frames)
+    if frames.ndim not in (3, 4) or len(frames) < least:
+        raise UserError(
+            f"The frames have the shape {frames.shape}. Give [frames, height, width] or "
+            f"[frames, height, width, channels], with {least} frames or more."
+        )
+    batch, _ = as_batch(frames.reshape(*frames.shape[:3], -1))
+    batch = batch.astype(np.float32) if batch.dtype.kind == "f" else batch
+    return batch, lambda out: (out[..., 0] if frames.ndim == 3 else out).astype(frames.dtype)

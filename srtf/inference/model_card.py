@@ -14,6 +14,15 @@ CARD_MEMBER = "srtf.json"
 
 
 @dataclasses.dataclass(frozen=True)
+class Calibration:
+    """What a frame predictor did on normal footage that it was not trained on."""
+
+    frames: int
+    errors: list[list[float]]  # The mean squared error in each cell of a grid over the frame.
+    scores: list[float]  # The quantiles 0, 0.001, ..., 1.
+
+
+@dataclasses.dataclass(frozen=True)
 class ModelCard:
     """The member `srtf.json` of a `.keras` archive. docs/formats.md describes each field."""
 
@@ -26,6 +35,8 @@ class ModelCard:
     size_multiple: int = 1
     margin: int = 0
     inference_dropout: bool = False
+    frame_rate: float | None = None
+    calibration: Calibration | None = None
     data_credit: str = ""
     steps: int = 0
     minutes: float = 0.0
@@ -61,6 +72,8 @@ def read_card(path: Path) -> ModelCard:
         with zipfile.ZipFile(path) as archive:
             fields = json.loads(archive.read(CARD_MEMBER))
         if (version := fields["format_version"]) <= FORMAT_VERSION:
+            if fields.get("calibration"):
+                fields["calibration"] = Calibration(**fields["calibration"])
             known = {field.name for field in dataclasses.fields(ModelCard)}
             return ModelCard(**{name: value for name, value in fields.items() if name in known})
     except (OSError, zipfile.BadZipFile) as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from srtf.devices import on_device
 from srtf.errors import look_up
+from srtf.inference.detector import Detector
 from srtf.inference.model_file import Model, load_model
 from srtf.inference.sampler import Sampler
 from srtf.inference.translator import Translator
@@ -19,6 +20,7 @@ RUNNERS: dict[str, Callable[[Model], Runner]] = {
     "pixel_recursive": Sampler.of_model,
     "srgan": NetworkUpscaler,
     "pix2pix": Translator,
+    "frame_prediction": Detector.of_model,
 }
 
 

@@ -11,17 +11,17 @@ _SRGAN_LAST_MAP = 6
 _SMALLEST_PATCH_INPUT = 24
 
 
-def build_critic(options: CriticOptions, size: int, channels: int) -> keras.Model:
-    images = keras.Input((size, size, channels))
+def build_critic(options: CriticOptions, size: tuple[int, int], channels: int) -> keras.Model:
+    images = keras.Input((*size, channels))
     scores = CRITICS[options.critic](layers.Rescaling(2.0, -1.0)(images), options)
     return keras.Model(images, keras.ops.cast(scores, "float32"), name="critic")
 
 
 def _patch_scores(features: keras.KerasTensor, options: CriticOptions) -> keras.KerasTensor:
     """The PatchGAN of Isola et al. 2017: one score for each 70x70 patch."""
-    if features.shape[1] < _SMALLEST_PATCH_INPUT:
+    if (side := min(features.shape[1:3])) < _SMALLEST_PATCH_INPUT:
         raise UserError(
-            f"--critic=patch cannot score crops of {features.shape[1]} pixels. "
+            f"--critic=patch cannot score crops of {side} pixels. "
             f"Give --crop_size={_SMALLEST_PATCH_INPUT} or more."
         )
 

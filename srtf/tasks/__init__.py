@@ -5,6 +5,7 @@ from collections.abc import Callable
 from srtf.config.training import TrainConfig
 from srtf.engine.task import Task
 from srtf.errors import look_up
+from srtf.tasks.frame_prediction import FramePrediction
 from srtf.tasks.pix2pix import Pix2pix
 from srtf.tasks.pixel_recursive import PixelRecursive
 from srtf.tasks.srgan import Srgan
@@ -15,6 +16,7 @@ TASKS: dict[str, Callable[[TrainConfig], Task]] = {
     "pixel_recursive": PixelRecursive,
     "srgan": Srgan,
     "pix2pix": Pix2pix,
+    "frame_prediction": FramePrediction,
 }
 
 

@@ -1,6 +1,8 @@
 """The adversarial step that tasks with a generator and a critic share."""
 
 import functools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -15,6 +17,14 @@ from srtf.tasks.content import ContentLoss
 from srtf.tasks.previews import pair_previews
 
 CRITIC = "critic"
+_RECON = "g/recon"
+
+
+class Distance(NamedTuple):
+    """A loss of a batch and the generator's output for it, with its weight."""
+
+    weight: float
+    measure: Callable[[Batch, tf.Tensor], tf.Tensor]
 
 
 class AdversarialTask(Task):
@@ -26,29 +36,41 @@ class AdversarialTask(Task):
     """
 
     def __init__(
-        self, config: TrainConfig, generator: keras.Model, size: int, conditional: bool
+        self, config: TrainConfig, generator: keras.Model, size: tuple[int, int], conditional: bool
     ) -> None:
-        """A `conditional` critic sees the input beside each size x size image that it scores."""
+        """A `conditional` critic sees the input beside each image of this size that it scores."""
         options = self._options = config.adversarial
         self._generator, self._conditional = generator, conditional
-        self._pixel_loss = PIXEL_LOSSES[config.loss.pixel_loss]
-        channels = generator.output.shape[-1] + conditional * generator.input.shape[-1]
-        self._critic = build_critic(config.critic, size, channels)
-        self.learners = {
-            MODEL: Learner(generator),
-            CRITIC: Learner(self._critic, options.critic_rate),
-        }
-        uses_content = options.content_weight and options.pretrain_fraction < 1
-        self._content = (
-            ContentLoss(options.feature_network, options.feature_weights) if uses_content else None
-        )
         self._uses_critic = options.adversarial_weight > 0 and options.pretrain_fraction < 1
+        learners = self.learners = {MODEL: Learner(generator)}
+        if options.adversarial_weight:
+            channels = generator.output.shape[-1] + conditional * generator.input.shape[-1]
+            self._critic = build_critic(config.critic, size, channels)
+            learners[CRITIC] = Learner(self._critic, options.critic_rate)
+        self._distances = self.distances(config)
 
         terms = functools.partial(self._terms, training=True)
         both = {MODEL: "g/loss", CRITIC: "d/loss"} if self._uses_critic else {MODEL: "g/loss"}
         self._pretrain = Update(functools.partial(terms, pixels_only=True), {MODEL: "g/loss"})
         self._critic_alone = Update(self._critic_terms_of_new_output, {CRITIC: "d/loss"})
         self._both = Update(terms, both)
+
+    def distances(self, config: TrainConfig) -> dict[str, Distance]:
+        """The generator's losses other than the critic's. "g/recon" is the pixel loss."""
+        options, pixel_loss = config.adversarial, PIXEL_LOSSES[config.loss.pixel_loss]
+        distances = {
+            _RECON: Distance(options.pixel_weight, lambda b, out: pixel_loss(b["target"], out))
+        }
+        if options.content_weight and options.pretrain_fraction < 1:
+            content = ContentLoss(options.feature_network, options.feature_weights)
+            distances["g/content"] = Distance(
+                options.content_weight, lambda b, out: content(b["target"], out, b["random"])
+            )
+        return distances
+
+    def accuracy(self, target: tf.Tensor, output: tf.Tensor) -> Terms:
+        """Terms that are reported, and not minimized."""
+        return {"acc/mse": l2_loss(target, output)}
 
     def update(self, step: int, progress: float) -> Update:
         if progress < self._options.pretrain_fraction:
@@ -63,23 +85,16 @@ class AdversarialTask(Task):
         return pair_previews(self._generator, train, val)
 
     def _terms(self, batch: Batch, training: bool, pixels_only: bool = False) -> Terms:
-        options, target = self._options, batch["target"]
         output = self._generator(batch["input"], training=training)
-        terms = (
-            self._critic_terms(batch, output, training)
-            if self._uses_critic and not pixels_only
-            else {}
-        )
-        terms["g/recon"] = self._pixel_loss(target, output)
-        if self._content and not pixels_only:
-            terms["g/content"] = self._content(target, output, batch["random"])
-        weights = {
-            "g/recon": options.pixel_weight,
-            "g/content": options.content_weight,
-            "g/adv": options.adversarial_weight,
-        }
-        loss = tf.add_n([weight * terms[name] for name, weight in weights.items() if name in terms])
-        return terms | {"g/loss": loss, "acc/mse": l2_loss(target, output)}
+        terms, weighted = {}, []
+        if self._uses_critic and not pixels_only:
+            terms = self._critic_terms(batch, output, training)
+            weighted.append(self._options.adversarial_weight * terms["g/adv"])
+        for name, distance in self._distances.items():
+            if name == _RECON or (distance.weight and not pixels_only):
+                terms[name] = distance.measure(batch, output)
+                weighted.append(distance.weight * terms[name])
+        return terms | {"g/loss": tf.add_n(weighted)} | self.accuracy(batch["target"], output)
 
     def _critic_terms_of_new_output(self, batch: Batch) -> Terms:
         return self._critic_terms(

@@ -36,4 +36,4 @@ class Pix2pix(AdversarialTask):
             size_multiple=multiple,
             inference_dropout=config.output.inference_dropout,
         )
-        super().__init__(config, build_unet(options), size, conditional=True)
+        super().__init__(config, build_unet(options), (size, size), conditional=True)

@@ -11,7 +11,7 @@ class Srgan(AdversarialTask):
     def __init__(self, config: TrainConfig) -> None:
         data, network, self.card = prepare_upscaler(config)
         self.data = data.splits
-        super().__init__(config, network, data.size, conditional=False)
+        super().__init__(config, network, (data.size, data.size), conditional=False)
 
     def validate(self, batch: Batch) -> Terms:
         baseline = l2_loss(batch["target"], batch["baseline"])

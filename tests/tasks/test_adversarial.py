@@ -12,7 +12,7 @@ from srtf.losses.adversarial import ADVERSARIAL_LOSSES
 from srtf.tasks import build_task
 from tests.helpers import TINY, records, train
 
-SMALL = {"critic_filters": 2, "filters": 4, "levels": 3, "batch_size": 3, "log_every": 1}
+SMALL = {"critic_filters": 2, "filters": 4, "levels": 2, "batch_size": 3, "log_every": 1}
 TERMS = {"d/real", "d/fake", "d/loss", "g/recon", "g/adv", "g/loss", "acc/psnr"}
 
 
@@ -38,14 +38,18 @@ def last_checkpoint(folder):
 
 @pytest.mark.parametrize(
     ("name", "loss", "penalty"),
-    list(itertools.product(["srgan", "pix2pix"], ADVERSARIAL_LOSSES, [0.0, 10.0])),
+    list(
+        itertools.product(["srgan", "pix2pix", "frame_prediction"], ADVERSARIAL_LOSSES, [0.0, 10.0])
+    ),
 )
-def test_a_step_of_every_task_loss_and_penalty(pairs, name, loss, penalty):
+def test_a_step_of_every_task_loss_and_penalty(pairs, footage, name, loss, penalty):
     strategy = make_strategy(1)
     with strategy.scope():
         config, task, batch = make_task(
             name,
-            pairs,
+            footage if name == "frame_prediction" else pairs,
+            frame_height=24,
+            frame_width=24,
             gan_loss=loss,
             gradient_penalty=penalty,
             pixel_weight=3.0,
@@ -87,7 +91,6 @@ def test_wgan_gp_on_two_replicas_equals_one(tmp_path, pairs):
         "gan_loss": "wasserstein",
         "gradient_penalty": 10,
         "critic_steps": 2,
-        "spectral_norm": True,
         "dropout": 0,
         "max_steps": 4,
         "optimizer": "rmsprop",

@@ -1,0 +1,1 @@
+"""`srtf detect`: from footage to scores, events, plots and a page."""

@@ -1,0 +1,133 @@
+"""Reading video files and live streams, through PyAV."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from srtf.errors import UserError
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".ts", ".wmv")
+# A file may be a playlist in disguise, which must not make FFmpeg fetch anything.
+_LOCAL_ONLY = {"protocol_whitelist": "file"}
+
+
+class Frame(NamedTuple):
+    pixels: np.ndarray
+    seconds: float | None  # From the first frame, if the source tells.
+
+
+class VideoFile:
+    """Frames by number. Making one reads the file's packets, but decodes none."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, path.stem
+        with open_video(path) as (container, stream):
+            self.frame_rate = frame_rate_of(stream)
+            shown = (p for p in container.demux(stream) if p.size and not p.is_discard)
+            stamps = np.fromiter((np.nan if p.pts is None else p.pts for p in shown), float)
+        self._stamps = np.sort(stamps)
+        # AVI numbers its packets in the order of decoding, which is not that of showing.
+        reorders = stream.codec_context.has_b_frames and (stamps == self._stamps).all()
+        self._seekable = bool((np.diff(self._stamps) > 0).all()) and not reorders
+
+    def __len__(self) -> int:
+        return len(self._stamps)
+
+    def frames(self, start: int = 0) -> Iterator[Frame]:
+        """Upright RGB frames from number `start` on."""
+        if start and self._seekable:
+            wanted = int(self._stamps[start])
+            with open_video(self.path) as (container, stream):
+                container.seek(wanted, stream=stream)
+                later = itertools.dropwhile(
+                    lambda f: (f.pts or 0) < wanted, container.decode(stream)
+                )
+                first = next(later, None)
+                if first and first.pts == wanted:  # Some formats seek only roughly.
+                    yield from (Frame(upright(f), None) for f in itertools.chain([first], later))
+                    return
+        with open_video(self.path) as (container, stream):
+            yield from _timed(container.decode(stream), start)
+
+
+class LiveVideo:
+    """Standard input ("-"), a named pipe, a camera or a stream address. It is read once."""
+
+    def __init__(self, address: str) -> None:
+        self.path = "standard input" if address == "-" else address
+        self.name = "stdin" if address == "-" else "live"  # An address may hold a password.
+        driver, _, camera = address.partition(":")
+        is_driver = driver in ("v4l2", "avfoundation", "dshow")
+        with self._errors():
+            self._container = av.open(
+                "pipe:0" if address == "-" else camera if is_driver else address,
+                "r",
+                format=driver if is_driver else None,
+                options={"analyzeduration": "500000"},  # The default holds back 5 s of frames.
+            )
+        self._stream = _first_stream(self._container, self.path)
+        self.frame_rate = frame_rate_of(self._stream)
+
+    def frames(self) -> Iterator[Frame]:
+        with self._errors(), self._container:
+            yield from _timed(self._container.decode(self._stream), 0)
+
+    def _errors(self) -> contextlib.AbstractContextManager[None]:
+        return _reporting(self.path, "Check the source, and that its format can be streamed.")
+
+
+def is_live(source: str) -> bool:
+    path = Path(source)
+    if source == "-" or path.is_fifo() or path.is_char_device():
+        return True
+    return "://" in source or source.startswith(("v4l2:", "avfoundation:", "dshow:"))
+
+
+@contextlib.contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    with (
+        _reporting(path, "Replace or remove the file."),
+        av.open(str(path.absolute()), "r", options=_LOCAL_ONLY) as container,
+    ):
+        stream = _first_stream(container, path)
+        stream.thread_type = "AUTO"
+        yield container, stream
+
+
+def frame_rate_of(stream: VideoStream) -> float | None:
+    rate = stream.average_rate or stream.guessed_rate
+    return float(rate) if rate else None
+
+
+def upright(frame: av.VideoFrame) -> np.ndarray:
+    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+
+
+def _timed(decoded: Iterator[av.VideoFrame], start: int) -> Iterator[Frame]:
+    origin = None
+    for number, frame in enumerate(decoded):
+        origin = frame.time if number == 0 else origin
+        if number >= start:
+            seconds = None if origin is None or frame.time is None else frame.time - origin
+            yield Frame(upright(frame), seconds)
+
+
+def _first_stream(container: InputContainer, source: Path | str) -> VideoStream:
+    if not container.streams.video or container.streams.video[0].codec_context is None:
+        raise UserError(f"{source}: there is no video in it that FFmpeg knows. Give another one.")
+    return container.streams.video[0]
+
+
+@contextlib.contextmanager
+def _reporting(source: Path | str, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except av.FFmpegError as error:
+        raise UserError(f"{source}: cannot be read as video ({error.strerror}). {fix}") from error
