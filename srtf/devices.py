@@ -55,5 +55,18 @@ def replica_devices(count: int) -> list[str]:
     return [_tensorflow_name(kind, first + offset) for offset in range(count)]
 
 
+def keep_only_devices(count: int) -> None:
+    """Hides all but `count` GPUs from `device()` on: a worker among several uses all it sees."""
+    kind, first = parse_device(device())
+    gpus = tf.config.get_visible_devices("GPU")[first : first + count] if kind == "gpu" else []
+    if count > (available := max(len(gpus), 1)):
+        raise UserError(
+            f"--num_replicas={count}, but this worker has {available} device(s) from {device()} "
+            f"on. Give {available}, and start more workers instead."
+        )
+    tf.config.set_visible_devices(gpus, "GPU")
+    set_device(kind)
+
+
 def _tensorflow_name(kind: str, index: int) -> str:
     return f"/device:{kind.upper()}:{index}"

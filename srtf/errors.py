@@ -1,4 +1,4 @@
-"""The one exception that stands for a mistake the user can mend."""
+"""The exceptions that stand for a mistake the user can mend."""
 
 import difflib
 from collections.abc import Iterable, Mapping
@@ -12,6 +12,10 @@ class UserError(ValueError):
 
     Commands print it without a traceback and exit with status 2.
     """
+
+
+class DamagedFileError(UserError):
+    """A file that is cut short or corrupt, as against one that is whole but does not fit."""
 
 
 def suggestion(name: str, known: Iterable[str], prefix: str = "") -> str:

@@ -5,10 +5,14 @@ import contextlib
 import json
 import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
+import filelock
+
+from srtf import limits
 from srtf.errors import UserError
 
 
@@ -35,6 +39,38 @@ def appending(path: Path, anew: bool = False) -> Iterator[IO[str]]:
         yield log
 
 
+@contextlib.contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Locks a folder against other processes. The system unlocks it even after `kill -9`."""
+    lock = filelock.FileLock(folder / ".lock", blocking=False)
+    with _writing(folder / ".lock"):
+        try:
+            lock.acquire()
+        except filelock.Timeout as error:
+            raise UserError(
+                f"{folder}: another process is training in it. Stop that one, or give another "
+                "--train_dir."
+            ) from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Removes what `replacing` left when its process was killed. Hold the folder's lock."""
+    for path in folder.rglob(".*.partial*"):
+        is_ours = re.fullmatch(r"\..*\.\d+\.partial(\.\w+)?", path.name)
+        if is_ours and not _has_own_lock(path.parent, folder):
+            path.unlink(missing_ok=True)
+
+
+def set_aside(path: Path) -> Path:
+    """Renames a damaged file, from which someone may yet save something."""
+    with _writing(path):
+        return path.replace(path.with_name(f"{path.name}.damaged"))
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8")
@@ -55,7 +91,10 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 def read_text(path: Path) -> str:
     try:
-        raw = path.read_bytes()
+        with path.open("rb") as file:
+            raw = file.read(limits.TEXT_BYTES + 1)
+        if len(raw) > limits.TEXT_BYTES:
+            raise UserError(f"{path}: it is over {limits.TEXT_BYTES:,} bytes. Give a text file.")
         is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except OSError as error:
@@ -73,10 +112,26 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line and not line.startswith("#")]
 
 
+def typed_path(text: str) -> Path:
+    """A path as someone typed it, perhaps on Windows."""
+    return Path(os.path.expanduser(text if os.path.exists(text) else text.replace("\\", "/")))
+
+
 def unquote(text: str) -> str:
     """Removes one pair of enclosing quotes, as a shell would."""
     is_quoted = len(text) >= 2 and text[0] == text[-1] and text[0] in "\"'"
     return text[1:-1] if is_quoted else text
+
+
+def cannot_write(path: Path, cause: object) -> UserError:
+    return UserError(
+        f"{path}: cannot be written ({cause}). Check the path, its permissions and the free space."
+    )
+
+
+def _has_own_lock(inner: Path, outer: Path) -> bool:
+    """Whether `inner` belongs to another run, which lies inside `outer`."""
+    return inner != outer and ((inner / ".lock").exists() or _has_own_lock(inner.parent, outer))
 
 
 @contextlib.contextmanager
@@ -87,7 +142,4 @@ def _writing(path: Path) -> Iterator[None]:
     except BrokenPipeError:  # That is standard output, and no fault of this file.
         raise
     except OSError as error:
-        raise UserError(
-            f"{path}: cannot be written ({error.strerror or error}). "
-            "Check the path, its permissions and the free space."
-        ) from error
+        raise cannot_write(path, error.strerror or error) from error

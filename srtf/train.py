@@ -7,6 +7,7 @@ Example:
 import sys
 
 from srtf.command import Command, start_tensorflow, write_report
+from srtf.config.cluster import read_cluster
 from srtf.config.parsing import Arguments
 from srtf.config.training import TrainConfig
 from srtf.inference.model_card import read_card
@@ -17,16 +18,21 @@ def _train(arguments: Arguments) -> int:
     if init_from := arguments.values().get("init_from"):
         arguments = arguments.implying("init_from", read_card(find_model(init_from)).network_flags)
     config = TrainConfig.from_flags(arguments.values())
+    cluster = read_cluster()
     start_tensorflow(config.hardware)
+    from srtf.engine.team import Team
     from srtf.engine.trainer import Trainer
     from srtf.tasks import build_task
 
-    trainer = Trainer(config, build_task)
-    for line in trainer.task.introduction():
-        print(line, flush=True)
-    result = trainer.run()
+    team = Team(config.hardware.num_replicas, cluster)
+    with team.watching():
+        trainer = Trainer(config, build_task, team)
+        for line in trainer.task.introduction():
+            print(line, flush=True)
+        result = trainer.run()
     print(result)
-    write_report(config.report, result.figures())
+    if team.is_chief:
+        write_report(config.report, result.figures())
     return 128 + result.stopped_by if result.stopped_by else 0
 
 

@@ -1,4 +1,8 @@
+import contextlib
 import json
+import subprocess
+import sys
+import threading
 
 import av
 import numpy as np
@@ -30,9 +34,38 @@ def write_photos(folder, count=5, height=64, width=80):
     return folder
 
 
+def spelled(flags):
+    return [f"--{name}={value}" for name, value in flags.items()]
+
+
+@contextlib.contextmanager
+def started(command, *inputs, env=None, **flags):
+    """A command in a process of its own. It is killed at the end, or if it hangs."""
+    arguments = [sys.executable, "-m", f"srtf.{command}", *inputs, *spelled(flags)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(arguments, env=env, text=True, **pipes) as process:
+        watchdog = threading.Timer(240, process.kill)
+        watchdog.start()
+        try:
+            yield process
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def read_until(process, start):
+    """Reads the progress lines up to one that begins with `start`."""
+    lines = []
+    for line in process.stderr:
+        lines.append(line)
+        if line.startswith(start):
+            return lines
+    raise AssertionError("".join(lines))
+
+
 def run(command, *inputs, **flags):
     """Runs a command in this process, and returns its exit status."""
-    return main([command, *map(str, inputs), *(f"--{k}={v}" for k, v in flags.items())])
+    return main([command, *map(str, inputs), *spelled(flags)])
 
 
 def try_train(folder, data, **flags):
@@ -46,6 +79,11 @@ def train(folder, data, **flags):
 
 def weights_of(model):
     return np.concatenate([w.ravel() for w in load_model(model).network.get_weights()])
+
+
+def last_checkpoint(folder):
+    with np.load(max((folder / "checkpoints").glob("step-*.npz"))) as archive:
+        return {name: archive[name] for name in archive if name != "header"}
 
 
 def records(folder):

@@ -6,7 +6,7 @@ import pytest
 
 from srtf.__main__ import COMMANDS, main
 from srtf.inference.model_card import read_card
-from tests.helpers import TINY, run
+from tests.helpers import TINY, run, started
 
 
 def test_help_and_bad_flags_answer_without_tensorflow():
@@ -51,10 +51,7 @@ def test_a_real_process_starts_quietly_and_saves_on_sigterm(tmp_path, photos, mo
         "log_every": 1,
         "num_replicas": 2,
     }
-    command = [sys.executable, "-m", "srtf.train", *(f"--{k}={v}" for k, v in flags.items())]
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
+    with started("train", **flags) as process:
         first_words = [process.stderr.readline().split(" ")[0] for _ in range(3)]
         process.terminate()
         out, _ = process.communicate()

@@ -7,6 +7,7 @@ from srtf.__main__ import COMMANDS
 PACKAGE = Path(srtf.__file__).parent
 LOWEST_FIRST = [
     "errors",
+    "limits",
     "files",
     "progress",
     "overlap",

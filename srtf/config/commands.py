@@ -13,6 +13,7 @@ from srtf.config.common import (
 )
 from srtf.config.options import REQUIRED, Options, group, option
 from srtf.errors import UserError
+from srtf.limits import PATCH_SIDE
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class MakeH5Config(Options):
     images: Path = option(REQUIRED, "A folder of images, or a list file.")
     output: Path = option(REQUIRED, "The HDF5 file to write.")
     scale: int = option(2, "How far the inputs are reduced.", at_least=1, below=SCALE_LIMIT)
-    cw: int = option(56, "Side of a patch.", at_least=1)
+    cw: int = option(56, "Side of a patch.", at_least=1, at_most=PATCH_SIDE)
     stride: int = option(0, "Pixels between patches. 0 is half of --cw.", at_least=0)
     overwrite: bool = option(False, "Replace the output if it exists.")
 

@@ -1,12 +1,14 @@
 """Finding and reading flagfiles."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from srtf.errors import UserError, look_up
-from srtf.files import read_lines, unquote
+from srtf.files import read_lines, typed_path
 
 _PACKAGE = Path(__file__).parent.parent
+_LINE_END = r";?(?:\s+\\|\s+#.*)?"  # A semicolon, then a continuation or a comment.
 
 
 def presets() -> dict[str, Path]:
@@ -42,18 +44,29 @@ def read_flagfile(path: Path, parents: tuple[Path, ...] = ()) -> list[tuple[str,
         where = f"{path}, line {number}"
         if not line.startswith("-"):
             raise UserError(f"{where}: '{line}' is not a flag. Write --name=value, one on a line.")
-        name, equals, value = (part.strip() for part in line.partition("="))
+        name, value = _name_and_value(line, where)
         if name in ("--flagfile", "--preset"):
-            nested = _locate(name, unquote(value), path.parent)
+            nested = _locate(name, value or "", path.parent)
             flags += read_flagfile(nested, (*parents, path.resolve()))
         else:
-            flags.append((where, name + equals + unquote(value)))
+            flags.append((where, name if value is None else f"{name}={value}"))
     return flags
+
+
+def _name_and_value(line: str, where: str) -> tuple[str, str | None]:
+    """Lines are often copied from a shell command, or annotated like one."""
+    name, rest = re.fullmatch(r"([^\s=;]*)(.*)", line).groups()  # type: ignore[union-attr]
+    if quoted := re.fullmatch(rf"\s*=?\s*([\"'])(.*)\1{_LINE_END}", rest):
+        return name, quoted[2]
+    rest = re.sub(f"{_LINE_END}$", "", rest, count=1).strip()
+    if re.search(r"(^|\s)--\w", rest):
+        raise UserError(f"{where}: there are several flags on this line. Put one on each line.")
+    return name, rest.removeprefix("=").strip() if rest else None
 
 
 def _locate(flag: str, value: str, folder: Path) -> Path:
     if flag == "--preset":
         return look_up(presets(), value, "preset")
-    path = Path(value).expanduser()
+    path = typed_path(value)
     # absl looks in the working directory; a file beside the including one comes first here.
     return folder / path if (folder / path).exists() else path

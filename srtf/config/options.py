@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -37,7 +38,7 @@ class Options:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             if "group" not in field.metadata:
-                _check(field.name, getattr(self, field.name), field.metadata)
+                check_option(field, getattr(self, field.name))
 
     @classmethod
     def flag_fields(cls) -> Iterator[dataclasses.Field[Any]]:
@@ -70,14 +71,15 @@ class Options:
 
 
 def _spell(value: Any) -> str:
-    if isinstance(value, Path):
-        return str(value.absolute())
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None else str(value)
+    text = "" if value is None else str(value.absolute() if isinstance(value, Path) else value)
+    text = " ".join(text.splitlines())
+    return text if re.fullmatch(r"[\w./:+-]*", text) else f'"{text}"'
 
 
-def _check(name: str, value: Any, limits: Mapping[str, Any]) -> None:
+def check_option(field: dataclasses.Field[Any], value: Any) -> None:
+    name, limits = field.name, field.metadata
     if value is REQUIRED:
         raise UserError(f"--{name} is missing. {limits['help']}")
     if value is None:

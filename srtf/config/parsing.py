@@ -14,6 +14,7 @@ from srtf.config.flagfiles import read_flagfile, split_flagfiles
 from srtf.config.options import REQUIRED, Options
 from srtf.config.training import BudgetOptions
 from srtf.errors import UserError, suggestion
+from srtf.files import typed_path
 
 _DEFINERS: dict[type, Any] = {
     bool: flags.DEFINE_bool,
@@ -108,7 +109,7 @@ class _Parser:
         for name, kind in self._types.items():
             value = self._registry[name].value
             if kind is Path and value is not None:
-                given[name] = Path(value).expanduser() if value else None  # --val_data= unsets it.
+                given[name] = typed_path(value) if value else None  # --val_data= unsets it.
             elif value is not None:
                 given[name] = value
         return given

@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from srtf.config.common import PAIR_LAYOUTS, SCALE_LIMIT, ReplicaOptions, ReportOptions
+from srtf.config.common import (
+    PAIR_LAYOUTS,
+    SCALE_LIMIT,
+    DeviceOptions,
+    ReplicaOptions,
+    ReportOptions,
+)
 from srtf.config.options import REQUIRED, Options, group, option
 from srtf.errors import UserError
 
@@ -27,7 +34,7 @@ class DataOptions(Options):
         at_least=0,
     )
     image_size: int = option(
-        32, "pixel_recursive: the side that images are resized to.", at_least=1
+        32, "pixel_recursive: the side that images are resized to.", at_least=1, at_most=256
     )
     load_size: int = option(
         0, "pix2pix: resize the shorter side to this before cropping. 0 is off.", at_least=0
@@ -57,6 +64,9 @@ class DataOptions(Options):
     frame_rate: float = option(
         0.0, "frame_prediction: frames a second. 0 asks the video files.", at_least=0
     )
+    max_bad_files: int = option(
+        10, "Files that may fail after training has begun; they are skipped.", at_least=0
+    )
     data_credit: str = option("", "The data's source and terms, stored in the model.")
 
 
@@ -70,7 +80,7 @@ class NetworkOptions(Options):
         0, "1 is grey or luma, 3 is RGB. 0 is grey if all the images are.", choices=(0, 1, 3)
     )
     filters: int = option(32, "The network's width in channels.", at_least=1)
-    blocks: int = option(4, "The network's depth in residual blocks.", at_least=0)
+    blocks: int = option(4, "The network's depth in residual blocks.", at_least=0, at_most=256)
     n_c: int = option(128, "SCN: sparse codes for each patch.", at_least=1)
     iterations: int = option(1, "SCN: LISTA iterations, T.", at_least=0)
     batch_norm: bool = option(True, "pixel_recursive: batch norm in the conditioning network.")
@@ -80,7 +90,7 @@ class NetworkOptions(Options):
         choices=("gated", "masked"),
     )
     prior_filters: int = option(64, "pixel_recursive: the prior's width.", at_least=1)
-    prior_blocks: int = option(20, "pixel_recursive: the prior's depth.", at_least=1)
+    prior_blocks: int = option(20, "pixel_recursive: the prior's depth.", at_least=1, at_most=256)
     head: str = option(
         "softmax",
         "pixel_recursive: 256 logits a colour, or a mixture of logistics that learns faster.",
@@ -98,10 +108,14 @@ class NetworkOptions(Options):
         "frame_prediction: the paper's U-Net, or one that predicts the change at half resolution.",
         choices=("paper", "light"),
     )
-    time_steps: int = option(4, "frame_prediction: frames that the network sees.", at_least=1)
-    num_pred: int = option(1, "frame_prediction: frames that it predicts.", at_least=1)
-    frame_height: int = option(256, "frame_prediction: frames are resized to this.", at_least=1)
-    frame_width: int = option(256, "frame_prediction: and to this.", at_least=1)
+    time_steps: int = option(
+        4, "frame_prediction: frames that the network sees.", at_least=1, at_most=64
+    )
+    num_pred: int = option(1, "frame_prediction: frames that it predicts.", at_least=1, at_most=64)
+    frame_height: int = option(
+        256, "frame_prediction: frames are resized to this.", at_least=1, at_most=4096
+    )
+    frame_width: int = option(256, "frame_prediction: and to this.", at_least=1, at_most=4096)
 
 
 @dataclass(frozen=True)
@@ -247,10 +261,13 @@ class ScoreOptions(Options):
     """How a frame predictor's errors become scores and alarms. The model keeps them."""
 
     score_patch: int = option(
-        12, "frame_prediction: side of the patches that are scored.", at_least=1
+        12, "frame_prediction: side of the patches that are scored.", at_least=1, at_most=4096
     )
     look_ahead: int = option(
-        5, "frame_prediction: scores are averaged this many frames to each side.", at_least=0
+        5,
+        "frame_prediction: scores are averaged this many frames to each side.",
+        at_least=0,
+        at_most=250,
     )
     false_alarm_rate: float = option(
         0.01,
@@ -289,3 +306,9 @@ class TrainConfig(Options):
             )
         if self.data.val_inputs and not self.data.val_data:
             raise UserError("--val_inputs has no targets. Give them with --val_data.")
+
+    def shared_flags(self) -> dict[str, Any]:
+        """The flags that all workers must have alike. Each has its own paths and devices."""
+        own = {"init_from", *DeviceOptions().flags()}
+        own |= {field.name for field in self.flag_fields() if field.type in (Path, Path | None)}
+        return {name: value for name, value in self.flags().items() if name not in own}

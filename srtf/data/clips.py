@@ -1,5 +1,6 @@
 """Training clips: windows of consecutive frames, cut from segments that are decoded on demand."""
 
+import contextlib
 import dataclasses
 import os
 import statistics
@@ -68,7 +69,8 @@ class Clips(Source):
         """Evenly spaced segments as float frames, about `frames` of them in all."""
         count = min(-(-frames * len(self.segments) // len(self)), len(self.segments))
         for item in np.arange(count) * len(self.segments) // count:
-            yield to_float(self._load(self.segments[item])["frames"])
+            with contextlib.suppress(UserError):  # Validation reports what has gone bad.
+                yield to_float(self._load(self.segments[item])["frames"])
 
     def frame_rate(self) -> float | None:
         rates = [s.video.frame_rate for s in self.segments if s.video.frame_rate]

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.io
 
+from srtf import limits
 from srtf.errors import UserError
 from srtf.files import read_lines, read_text
 
@@ -37,6 +39,9 @@ def read_labels(path: Path, lengths: Lengths) -> Labels:
 
 def _from_mat(path: Path, lengths: Lengths) -> Labels:
     """`gt` holds a 2 x N array for each video: first and last frames, counted from 1."""
+    for name, shape, _ in _parsed(lambda: scipy.io.whosmat(path), "MATLAB 5"):
+        if name == "gt" and math.prod(shape) > limits.COMPRESSION * path.stat().st_size:
+            raise UserError(f"gt claims the shape {shape}, more than it holds. Save it again.")
     truth = _parsed(lambda: scipy.io.loadmat(path, variable_names=["gt"]), "MATLAB 5").get("gt")
     if not isinstance(truth, np.ndarray):
         raise UserError("it has no variable gt. Save the ranges under that name.")

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from natsort import natsorted, ns
 
+from srtf.data.list_files import read_list
 from srtf.errors import UserError
-from srtf.files import read_lines, unquote
 from srtf.media.images import IMAGE_SUFFIXES
 
 _log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def list_images(source: Path) -> list[ImageFile]:
     elif source.suffix.lower() in IMAGE_SUFFIXES:
         paths, root = [source], source.parent
     else:
-        paths = [_listed_path(line, source.parent) for _, line in read_lines(source)]
+        paths = read_list(source)
         root = Path(os.path.commonpath([path.parent for path in paths] or [source]))
     if not paths:
         raise UserError(
@@ -122,13 +122,6 @@ def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
             yield from _walk(path, ancestors | {folder.resolve()})
         else:
             yield path
-
-
-def _listed_path(line: str, folder: Path) -> Path:
-    """A relative path is looked for beside the list first, then in the working directory."""
-    path = Path(os.path.expanduser(unquote(line).replace("\\", "/")))
-    in_working_directory = os.path.exists(path) and not os.path.exists(folder / path)
-    return Path(os.path.abspath(path if in_working_directory else folder / path))
 
 
 def _by_stem(files: Sequence[ImageFile]) -> dict[str, ImageFile]:

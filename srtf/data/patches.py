@@ -1,12 +1,13 @@
 """Reading HDF5 sets of luma patches, in srtf's layout or in Fuel's."""
 
 import logging
+import math
 from pathlib import Path
 
 import h5py
 import numpy as np
 
-from srtf import metrics
+from srtf import limits, metrics
 from srtf.data.listing import held_out
 from srtf.data.sources import Example, Source, cached_in_memory
 from srtf.errors import UserError
@@ -47,14 +48,14 @@ class PatchFile:
             raise UserError(
                 f"{path}: this is not a whole HDF5 file. Make it with `srtf make_h5`."
             ) from error
-        if (version := self._h5.attrs.get("srtf_format_version", 0)) > FORMAT_VERSION:
+        if (version := self._whole_number("srtf_format_version", 0)) > FORMAT_VERSION:
             raise UserError(
                 f"{path}: its format version, {version}, is newer than this srtf. Upgrade srtf."
             )
         self._datasets = dict(zip(("input", "target"), self._find_datasets(), strict=True))
         self.cw = self._patch_side()
         for name, found, wanted in [
-            ("scale", self._h5.attrs.get("scale", scale), scale),
+            ("scale", self._whole_number("scale", scale), scale),
             ("cw", self.cw, cw),
         ]:
             if wanted and found != wanted:
@@ -74,6 +75,10 @@ class PatchFile:
             raise UserError(
                 f"{self.path}: row {rows[0]} or a later one is damaged. Make it again."
             ) from error
+        if not all(np.isfinite(block).all() for block in blocks.values()):
+            raise UserError(
+                f"{self.path}: rows {rows[0]} to {rows[-1]} hold NaN or infinity. Make it again."
+            )
         return {
             name: np.divide(block, self._white, dtype=np.float32).reshape(-1, self.cw, self.cw, 1)
             for name, block in blocks.items()
@@ -97,9 +102,9 @@ class PatchFile:
             )
         entry = splits[names[0]]
         if "indices" in entry.dtype.names and entry["indices"]:
-            rows = np.unique(self._h5[entry["indices"]][()])
+            rows = np.unique(self._held(self._h5[entry["indices"]])[()])
         else:
-            rows = np.arange(entry["start"], entry["stop"])
+            rows = np.arange(max(entry["start"], -1), min(entry["stop"], len(target) + 1))
         if not len(rows) or rows[0] < 0 or rows[-1] >= len(target):
             raise UserError(
                 f"{self.path}: the split '{names[0]}' is empty or outside the {len(target)} rows. "
@@ -114,9 +119,25 @@ class PatchFile:
                 f"{self.path}: it does not say which image a patch is from, so --val_fraction "
                 "cannot hold out whole images. Give --val_data, or --val_fraction=0."
             )
-        names = list(self._h5["image_names"].asstr())
+        names = list(self._held(self._h5["image_names"]).asstr())
         chosen = held_out(names, fraction)
-        return np.array([name in chosen for name in names])[self._h5["image_index"][()]]
+        return np.array([name in chosen for name in names])[self._held(self._h5["image_index"])[()]]
+
+    def _whole_number(self, attribute: str, default: int) -> int:
+        value = np.ravel(self._h5.attrs.get(attribute, default))
+        if value.size != 1 or value.dtype.kind not in "iuf" or not float(value[0]).is_integer():
+            raise UserError(f"{self.path}: its {attribute} is no whole number. Correct it.")
+        return int(value[0])
+
+    def _held(self, dataset: h5py.Dataset) -> h5py.Dataset:
+        """HDF5 fills in rows that were never written, so a tiny file can claim any size."""
+        chunk_bytes = dataset.dtype.itemsize * math.prod(dataset.chunks or ())
+        if max(dataset.nbytes, chunk_bytes) > limits.COMPRESSION * self.path.stat().st_size:
+            raise UserError(
+                f"{self.path}: {dataset.name} claims the shape {dataset.shape}, more than the file "
+                "can hold. Make it again, with the data inside."
+            )
+        return dataset
 
     def _find_datasets(self) -> tuple[h5py.Dataset, h5py.Dataset]:
         found = {
@@ -124,7 +145,7 @@ class PatchFile:
         }
         for inputs, targets in _DATASET_NAMES:
             if inputs in found and targets in found:
-                return found[inputs], found[targets]
+                return self._held(found[inputs]), self._held(found[targets])
         known = ", ".join(map("/".join, _DATASET_NAMES))
         raise UserError(
             f"{self.path}: it lacks the datasets of inputs and targets; it has "
@@ -132,7 +153,7 @@ class PatchFile:
         )
 
     def _patch_side(self) -> int:
-        inputs, targets = (dataset.shape for dataset in self._datasets.values())
+        inputs, targets = (tuple(dataset.shape or [0]) for dataset in self._datasets.values())
         side = max(targets[1:], default=0)
         layouts = [(side, side), (side, side, 1), (1, side, side)]
         if inputs[1:] not in layouts or targets[1:] not in layouts:
@@ -145,10 +166,17 @@ class PatchFile:
                 f"{self.path}: it has {inputs[0]} inputs and {targets[0]} targets. "
                 "Store one input for each target, and at least one."
             )
+        if not 0 < side <= limits.PATCH_SIDE or targets[0] > limits.PATCHES:
+            raise UserError(
+                f"{self.path}: it has {targets[0]} patches with a side of {side}. Store at most "
+                f"{limits.PATCHES:,}, with a side from 1 to {limits.PATCH_SIDE}."
+            )
         return int(side)
 
     def _white_level(self) -> float:
         inputs, targets = self._datasets.values()
+        if not {inputs.dtype.kind, targets.dtype.kind} <= set("iuf"):
+            raise UserError(f"{self.path}: its patches are not numbers. Store uint8 or float32.")
         if targets.dtype.name in ("uint8", "uint16") and inputs.dtype == targets.dtype:
             return peak(targets.dtype)
         if targets[:: max(len(targets) // BLOCK_ROWS, 1)].max() <= 2:

@@ -51,11 +51,12 @@ class Batches:
 
 
 def training_batches(
-    source: Source, batch_size: int, augment: str, seed: int, start: int
+    source: Source, batch_size: int, augment: str, seed: int, start: int, rows: range | None = None
 ) -> Batches:
     """Endless batches from example number `start`. An example follows from its number and seed.
 
     Each gains "random", a uniform number for its losses that does not depend on the replicas.
+    With `rows`, only those of each batch are loaded.
     """
     order = ShuffledOrder(source, seed)
 
@@ -67,7 +68,7 @@ def training_batches(
         return oriented | {"random": rng.random((), np.float32)}
 
     def batch(first: int) -> Example:
-        return _stack([example(position) for position in range(first, first + batch_size)])
+        return _stack([example(first + row) for row in rows or range(batch_size)])
 
     return Batches(tf.data.Dataset.counter(start, batch_size), batch, like=example(start))
 

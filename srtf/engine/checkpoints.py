@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-import zipfile
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,10 @@ import keras
 import numpy as np
 
 from srtf.engine.schedule import Position
-from srtf.errors import UserError
-from srtf.files import replacing
+from srtf.errors import DamagedFileError, UserError
+from srtf.files import replacing, set_aside
+
+_log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
@@ -33,8 +35,25 @@ class Checkpoints:
     structure: Mapping[str, Any]
     keep: int
 
-    def latest(self) -> Path | None:
-        return next(reversed(self._recent()), None)
+    def resume(self) -> Position | None:
+        """Restores the newest whole checkpoint, and sets damaged newer ones aside."""
+        damaged: list[Path] = []
+        recent = self._recent()[::-1]
+        for path in recent and [*recent, *self.folder.glob("best.npz")]:
+            try:
+                position = self.restore(path)
+            except DamagedFileError:
+                damaged.append(path)
+                continue
+            for newer in damaged:
+                _log.warning("%s is damaged, and is now %s.", newer, set_aside(newer).name)
+            return position
+        if damaged:
+            raise UserError(
+                f"{self.folder}: every checkpoint in it is damaged. Bring one back from a backup, "
+                f"or give a new --train_dir with --init_from={self.folder.parent}."
+            )
+        return None
 
     def save(self, position: Position) -> None:
         self._write(self.folder / f"step-{position.step:09d}.npz", position)
@@ -45,19 +64,13 @@ class Checkpoints:
         self._write(self.folder / "best.npz", position)
 
     def restore(self, path: Path) -> Position:
-        try:
-            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            header = json.loads(str(arrays.pop("header")))
-        except (OSError, EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
-            raise UserError(
-                f"{path}: this is not a whole checkpoint. Move it away, or name another one; "
-                "to start from a model file, use --init_from."
-            ) from error
+        header, arrays = _read(path)
         self._check_fits(path, header, arrays)
         for name, variable in self._named_variables().items():
             variable.assign(arrays[name])
-        return Position(**header["position"])
+        position = Position(**header["position"])
+        _log.info("Resuming from %s, at step %d.", path, position.step)
+        return position
 
     def _recent(self) -> list[Path]:
         return sorted(self.folder.glob("step-*.npz"))
@@ -77,6 +90,9 @@ class Checkpoints:
             "structure": dict(self.structure),
         }
         arrays = {name: variable.numpy() for name, variable in self._named_variables().items()}
+        for name, variable in self._named_variables().items():
+            if not np.isfinite(arrays[name]).all():  # An update can overflow after a finite loss.
+                raise not_finite(self.folder.parent, variable.path, "not finite", position.step)
         with replacing(path) as partial:
             np.savez(partial, header=json.dumps(header), **arrays)
 
@@ -99,3 +115,28 @@ class Checkpoints:
                 f"{path}: it was trained with {cause}. "
                 "Use the flags in that run's flags.txt, or a new --train_dir."
             )
+
+
+def not_finite(train_dir: Path, term: str, value: object, step: int) -> UserError:
+    return UserError(
+        f"{train_dir}: {term} became {value} at step {step}, which was not saved. "
+        "Lower --learning_rate or set --grad_norm_thresh, and run again."
+    )
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    try:
+        with file, np.load(file, allow_pickle=False) as archive:
+            if archive.zip.testzip():  # NumPy may stop reading before a member's checksum.
+                raise ValueError("a checksum is wrong")
+            arrays = dict(archive)
+        return json.loads(str(arrays.pop("header"))), arrays
+    except Exception as error:  # zipfile and NumPy raise many types on damaged files.
+        raise DamagedFileError(
+            f"{path}: this is not a whole checkpoint. Name another one; to start from a model "
+            "file, use --init_from."
+        ) from error

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from srtf.devices import replica_devices
@@ -35,23 +34,47 @@ class Part(NamedTuple):
         return {name: tf.reduce_sum(values * self.weights) for name, values in terms.items()}
 
 
-def share_out(strategy: tf.distribute.Strategy, batch: Batch) -> Part:
+def rows_to_run(size: int, replicas: int, first: int, count: int = 1) -> range:
+    """The examples of a batch that `count` replicas from number `first` on must run.
+
+    Some kernels fail on empty tensors. If a replica would be empty, all run the whole of that
+    small batch, which leaves batch statistics as they are, and count only their own.
+    """
+    return _own_rows(size, replicas, first, count) if size >= replicas else range(size)
+
+
+class Shard(NamedTuple):
+    """The rows that this worker loads of a global batch of `size`."""
+
+    rows: range
+    size: int
+
+    @classmethod
+    def of_worker(cls, strategy: tf.distribute.Strategy, worker: int, size: int) -> "Shard":
+        local = len(strategy.extended.worker_devices)
+        return cls(rows_to_run(size, strategy.num_replicas_in_sync, worker * local, local), size)
+
+
+def share_out(strategy: tf.distribute.Strategy, batch: Batch, shard: Shard | None = None) -> Part:
     """Gives each replica a run of the examples. Sizes differ by at most one, and may be zero."""
-    size, replicas = batch_size_of(batch), strategy.num_replicas_in_sync
+    size, offset = (shard.size, shard.rows.start) if shard else (batch_size_of(batch), 0)
 
     def part(context: tf.distribute.experimental.ValueContext) -> Part:
-        index = context.replica_id_in_sync_group
-        own = slice(*(-(-size * boundary // replicas) for boundary in (index, index + 1)))
-        weights = np.zeros(size, np.float32)
-        weights[own] = 1 / size
-        # Some kernels fail on empty tensors. If a replica would be empty, all run the whole of
-        # that small batch, which leaves batch statistics as they are, and count only their own.
-        run = own if size >= replicas else slice(None)
+        place = (size, context.num_replicas_in_sync, context.replica_id_in_sync_group)
+        own, run = _own_rows(*place), rows_to_run(*place)
         return Part(
-            {name: values[run] for name, values in batch.items()}, tf.constant(weights[run])
+            {
+                name: values[run.start - offset : run.stop - offset]
+                for name, values in batch.items()
+            },
+            tf.constant([(row in own) / size for row in run], tf.float32),
         )
 
     return strategy.experimental_distribute_values_from_function(part)
+
+
+def _own_rows(size: int, replicas: int, first: int, count: int = 1) -> range:
+    return range(*(-(-size * boundary // replicas) for boundary in (first, first + count)))
 
 
 def sum_over_replicas(strategy: tf.distribute.Strategy, values: Terms) -> Terms:

@@ -1,83 +1,147 @@
-"""The models and checkpoints of a training directory."""
+"""A training directory: its lock, checkpoints, models and summaries."""
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import tensorflow as tf
 
 from srtf.config.training import TrainConfig
 from srtf.engine.checkpoints import Checkpoints
-from srtf.engine.optimizers import averaged_weights
 from srtf.engine.schedule import Position
 from srtf.engine.step import Stepper
-from srtf.engine.task import MODEL, Task
+from srtf.engine.summaries import Summaries
+from srtf.engine.task import MODEL, Batch, Task
 from srtf.engine.warm_start import copy_weights
-from srtf.errors import UserError
-from srtf.files import write_text
-from srtf.inference.model_card import read_card
+from srtf.errors import DamagedFileError, UserError
+from srtf.files import exclusive, remove_partial_files, set_aside, write_text
+from srtf.inference.model_card import ModelCard, read_card
 from srtf.inference.model_file import load_model, save_model
-from srtf.inference.shipped import BEST_MODEL, LATEST_MODEL
+from srtf.inference.shipped import BEST_MODEL, LATEST_MODEL, find_model
 
 _log = logging.getLogger(__name__)
 
+Figures = Mapping[str, float]
 
-class RunDirectory:
+
+class Keeper:
+    """What the trainer hands its results to. This one drops them, for only the chief writes."""
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Position]:
+        """Gives the networks their starting weights, and yields where the run stands."""
+        yield Position()
+
+    def begin(self, step: int) -> None:
+        """Called before the first step, if there is one to take."""
+
+    def scalars(self, step: int, figures: Figures) -> None:
+        pass
+
+    def preview(
+        self, step: int, train: Batch, val: Batch | None, gradients: Mapping[str, tf.Tensor]
+    ) -> None:
+        pass
+
+    def save(self, position: Position, validation: Figures) -> None:
+        pass
+
+    def save_if_best(self, position: Position, validation: Figures) -> bool:
+        return False
+
+    def finish(self, position: Position) -> Path | None:
+        """The model that is the run's result."""
+        return None
+
+
+class RunDirectory(Keeper):
     def __init__(self, config: TrainConfig, task: Task, stepper: Stepper) -> None:
-        self._config = config
-        self._task = task
+        self._config, self._task, self._stepper = config, task, stepper
         self._path = config.output.train_dir
         self._network = task.learners[MODEL].network
-        self._optimizer = stepper.optimizers[MODEL]
         structure = {"task": config.task, "optimizer": config.optimizer.optimizer}
         structure |= task.card.network_flags | config.critic.flags()
         self._checkpoints = Checkpoints(
             self._path / "checkpoints", stepper.state(), structure, config.output.keep_checkpoints
         )
-        best = self._path / BEST_MODEL
-        self._best_score = self._score(read_card(best).validation) if best.exists() else -math.inf
+        self._summaries = Summaries(
+            self._path, config.output.samples_dir or self._path / "previews"
+        )
 
-    def open(self) -> Position:
-        """Gives the networks their starting weights, and records the flags."""
-        position = Position()
-        if checkpoint := self._checkpoints.latest() or self._config.restore:
-            position = self._checkpoints.restore(checkpoint)
-            _log.info("Resuming from %s, at step %d.", checkpoint, position.step)
-        elif (self._path / LATEST_MODEL).exists():
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Position]:
+        with exclusive(self._path), contextlib.closing(self._summaries):
+            position = self._restore()
+            remove_partial_files(self._path)
+            write_text(self._path / "flags.txt", self._config.to_flagfile())
+            yield position
+
+    def begin(self, step: int) -> None:
+        self._summaries.rewind(step)
+        self._summaries.describe(step + 1, self._config.to_flagfile(), self._network)
+
+    def scalars(self, step: int, figures: Figures) -> None:
+        self._summaries.scalars(step, figures)
+
+    def preview(
+        self, step: int, train: Batch, val: Batch | None, gradients: Mapping[str, tf.Tensor]
+    ) -> None:
+        with self._stepper.as_saved():
+            self._summaries.previews(step, self._task.previews(train, val))
+        self._summaries.histograms(step, gradients)
+
+    def save(self, position: Position, validation: Figures) -> None:
+        self._checkpoints.save(position)
+        self._save_model(LATEST_MODEL, position, validation)
+
+    def save_if_best(self, position: Position, validation: Figures) -> bool:
+        score = self._score(validation)
+        if not score > self._best_score:
+            return False
+        self._checkpoints.save_best(position)
+        self._save_model(BEST_MODEL, position, validation)
+        self._best_score = score
+        return True
+
+    def finish(self, position: Position) -> Path:
+        latest = self._card_of(LATEST_MODEL)
+        if not latest or latest.steps != position.step:  # Killed just after its last checkpoint.
+            self._save_model(LATEST_MODEL, position, {})
+        return find_model(self._path)
+
+    @functools.cached_property
+    def _best_score(self) -> float:
+        best = self._card_of(BEST_MODEL)
+        return self._score(best.validation) if best else -math.inf
+
+    def _restore(self) -> Position:
+        if position := self._checkpoints.resume():
+            return position
+        if self._config.restore:
+            return self._checkpoints.restore(self._config.restore)
+        if (self._path / LATEST_MODEL).exists():
             raise UserError(
                 f"{self._path}: it has a model but no checkpoint to resume. "
                 f"Give a new --train_dir, with --init_from={self._path} to go on from that model."
             )
-        elif self._config.init_from:
+        if self._config.init_from:
             copy_weights(load_model(self._config.init_from), self._network)
-        write_text(self._path / "flags.txt", self._config.to_flagfile())
-        return position
+        return Position()
 
-    def as_saved(self) -> contextlib.AbstractContextManager[None]:
-        """Inside, the model has the weights that its file would have."""
-        return averaged_weights(self._network, self._optimizer)
+    def _card_of(self, name: str) -> ModelCard | None:
+        path = self._path / name
+        try:
+            return read_card(path) if path.exists() else None
+        except DamagedFileError:
+            _log.warning("%s is damaged, and is now %s.", path, set_aside(path).name)
+            return None
 
-    def save(self, position: Position, validation: Mapping[str, float]) -> None:
-        self._checkpoints.save(position)
-        self._save_model(LATEST_MODEL, position, validation)
-
-    def save_if_best(self, position: Position, validation: Mapping[str, float]) -> bool:
-        score = self._score(validation)
-        if not score > self._best_score:
-            return False
-        self._best_score = score
-        self._checkpoints.save_best(position)
-        self._save_model(BEST_MODEL, position, validation)
-        return True
-
-    def catch_up(self, position: Position) -> None:
-        """Writes the model of a run that was killed between its last checkpoint and that file."""
-        latest = self._path / LATEST_MODEL
-        if not latest.exists() or read_card(latest).steps != position.step:
-            self._save_model(LATEST_MODEL, position, {})
-
-    def _save_model(self, name: str, position: Position, validation: Mapping[str, float]) -> None:
-        with self.as_saved():
+    def _save_model(self, name: str, position: Position, validation: Figures) -> None:
+        with self._stepper.as_saved():
             card = dataclasses.replace(
                 self._task.card_to_save(),
                 steps=position.step,

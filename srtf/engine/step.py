@@ -1,5 +1,6 @@
 """One training step over all replicas: gradients, clipping, averaging and the update."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,8 +11,8 @@ import tensorflow as tf
 
 from srtf.config.training import HardwareOptions, OptimizerOptions
 from srtf.devices import device
-from srtf.engine.optimizers import make_optimizer
-from srtf.engine.replicas import Part, share_out, sum_over_replicas
+from srtf.engine.optimizers import averaged_weights, make_optimizer
+from srtf.engine.replicas import Part, Shard, share_out, sum_over_replicas
 from srtf.engine.task import MODEL, Batch, Learner, Terms, Update
 from srtf.errors import UserError
 
@@ -35,8 +36,11 @@ class Stepper:
         learners: Mapping[str, Learner],
         options: OptimizerOptions,
         hardware: HardwareOptions,
+        shard: Shard | None = None,
     ) -> None:
+        """Without a `shard`, each batch that it is given is the whole global batch."""
         self._strategy = strategy
+        self._shard = shard
         self._learners = learners
         self._options = options
         self._jit_compile = _should_compile(hardware.jit_compile, learners)
@@ -66,6 +70,10 @@ class Stepper:
             for variable, gradient in zip(self._variables(name), gradients, strict=True)
         }
 
+    def as_saved(self) -> contextlib.AbstractContextManager[None]:
+        """Inside, the model has the weights that its file would have."""
+        return averaged_weights(self._learners[MODEL].network, self.optimizers[MODEL])
+
     def state(self) -> dict[str, Sequence[keras.Variable]]:
         """All that a checkpoint must hold: weights, statistics, random states and slots."""
         networks = {name: learner.network.variables for name, learner in self._learners.items()}
@@ -90,7 +98,7 @@ class Stepper:
                 self.optimizers[name].learning_rate = (
                     learning_rate * self._learners[name].rate_factor
                 )
-            parts = share_out(self._strategy, batch)
+            parts = share_out(self._strategy, batch, self._shard)
             figures, gradients = self._strategy.run(on_replica, (parts,))
             return sum_over_replicas(self._strategy, figures), gradients
 

@@ -1,7 +1,6 @@
 """What a run records for later: metrics.jsonl, TensorBoard events and preview files."""
 
 import contextlib
-import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -9,8 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from srtf.engine.rewind import rewind_events, rewind_metrics
 from srtf.engine.task import BASELINE
-from srtf.files import appending, to_json, write_text
+from srtf.files import appending, cannot_write, to_json
 from srtf.media.images import write_picture
 from srtf.media.pictures import grid
 
@@ -18,20 +18,16 @@ from srtf.media.pictures import grid
 class Summaries:
     """Baselines are a TensorBoard run of their own, so they share a chart with the model."""
 
-    def __init__(self, train_dir: Path, samples_dir: Path, step: int) -> None:
-        """Continues the records from `step`, and drops what a killed run wrote after it."""
+    def __init__(self, train_dir: Path, samples_dir: Path) -> None:
         self._samples_dir = samples_dir
-        self._metrics = train_dir / "metrics.jsonl"
-        self._writers = {
-            run: tf.summary.create_file_writer(str(train_dir / "events" / run))
-            for run in ("model", "baseline")
-        }
-        if self._metrics.exists():
-            lines = self._metrics.read_text(encoding="utf-8").splitlines(keepends=True)
-            whole = (line for line in lines if line.endswith("}\n"))
-            write_text(
-                self._metrics, "".join(line for line in whole if json.loads(line)["step"] <= step)
-            )
+        self._metrics, self._events = train_dir / "metrics.jsonl", train_dir / "events"
+        self._writers: dict[str, tf.summary.SummaryWriter] = {}
+
+    def rewind(self, step: int) -> None:
+        """Drops what was recorded after `step`."""
+        rewind_metrics(self._metrics, step)
+        with self._errors():
+            rewind_events(self._events, step)
 
     def describe(self, step: int, flagfile: str, network: keras.Model) -> None:
         """Records the flags, and the graph of the network's forward pass."""
@@ -53,9 +49,8 @@ class Summaries:
     def histograms(self, step: int, gradients: Mapping[str, tf.Tensor]) -> None:
         with self._writing("model", step):
             for name, gradient in gradients.items():
-                finite = tf.boolean_mask(
-                    gradient, tf.math.is_finite(gradient)
-                )  # float16 overflows.
+                # float16 overflows.
+                finite = tf.boolean_mask(gradient, tf.math.is_finite(gradient))
                 tf.summary.histogram(f"gradients/{name}", finite)
 
     def previews(self, step: int, previews: Mapping[str, np.ndarray]) -> None:
@@ -67,13 +62,25 @@ class Summaries:
 
     def close(self) -> None:
         for writer in self._writers.values():
-            writer.close()
+            with contextlib.suppress(tf.errors.OpError):  # The write that failed has said so.
+                writer.close()
 
     @contextlib.contextmanager
     def _writing(self, run: str, step: int) -> Iterator[None]:
-        with self._writers[run].as_default(step):
+        with self._errors():
+            if run not in self._writers:
+                self._writers[run] = tf.summary.create_file_writer(str(self._events / run))
+            with self._writers[run].as_default(step):
+                yield
+            self._writers[run].flush()
+
+    @contextlib.contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
             yield
-        self._writers[run].flush()
+        except tf.errors.OpError as error:
+            cause = error.message.partition("\n")[0].rpartition("; ")[2]
+            raise cannot_write(self._events, cause) from error
 
 
 def _run_of(figure: str) -> str:

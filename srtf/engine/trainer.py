@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import logging
 import math
 import time
@@ -12,18 +13,19 @@ from typing import Any
 import keras
 
 from srtf.config.training import TrainConfig
+from srtf.data.forgiving import forgiving
 from srtf.data.pipeline import fixed_batches, training_batches
 from srtf.devices import device
 from srtf.engine import console
-from srtf.engine.replicas import Measurer, make_strategy
-from srtf.engine.run_directory import RunDirectory
+from srtf.engine.checkpoints import not_finite
+from srtf.engine.replicas import Measurer, Shard
+from srtf.engine.run_directory import Keeper, RunDirectory
 from srtf.engine.schedule import Position, Schedule
 from srtf.engine.step import GRADIENT_NORM, Stepper
 from srtf.engine.stop_signals import stop_requests
-from srtf.engine.summaries import Summaries
 from srtf.engine.task import MODEL, Batch, Task
+from srtf.engine.team import Team
 from srtf.errors import UserError
-from srtf.inference.shipped import find_model
 from srtf.progress import progress_bar
 
 _log = logging.getLogger(__name__)
@@ -31,10 +33,10 @@ _log = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class TrainResult:
-    model: Path
+    model: Path | None  # Only the chief has one.
     position: Position
     validation: dict[str, float]
-    stopped_by: int | None  # The number of the signal that ended the run early.
+    stopped_by: int  # The number of the signal that ended the run early, or 0.
 
     def __str__(self) -> str:
         state = "Stopped" if self.stopped_by else "Finished"
@@ -43,7 +45,7 @@ class TrainResult:
         ]
         if self.validation:
             lines.append(f"Last validation: {console.format_figures(self.validation)}")
-        return "\n".join([*lines, f"Model: {self.model}"])
+        return "\n".join([*lines, f"Model: {self.model or 'with the chief'}"])
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -54,52 +56,59 @@ class TrainResult:
 
 
 class Trainer:
-    """Trains any task. Making one checks the data and restores the run, if there is one."""
+    """Trains any task. Making one checks the data and builds the networks, but writes nothing."""
 
-    def __init__(self, config: TrainConfig, build_task: Callable[[TrainConfig], Task]) -> None:
-        self._config = config
-        strategy = make_strategy(config.hardware.num_replicas)
+    def __init__(
+        self, config: TrainConfig, build_task: Callable[[TrainConfig], Task], team: Team
+    ) -> None:
+        self._config, self._team = config, team
+        strategy, data = team.strategy, config.data
+        team.check_same({f"--{name}": value for name, value in config.shared_flags().items()})
         keras.utils.set_random_seed(config.seed)
         with strategy.scope(), _precision(config.hardware.precision):
             self.task = build_task(config)
-        self._stepper = Stepper(strategy, self.task.learners, config.optimizer, config.hardware)
+        self._train, self._val = forgiving(self.task.data, data.max_bad_files)
+        sizes = {"training examples": self._train, "validation examples": self._val or ()}
+        team.check_same({name: len(source) for name, source in sizes.items()})
+        self._shard = Shard.of_worker(strategy, team.index, data.batch_size)
+        self._stepper = Stepper(
+            strategy, self.task.learners, config.optimizer, config.hardware, self._shard
+        )
         self._measure = Measurer(strategy, self.task.validate)
-        self._schedule = Schedule(config.schedule, config.budget, len(self.task.data.train))
-        val, data = self.task.data.val, config.data
-        self._val_batches = fixed_batches(val, data.batch_size, data.val_examples) if val else None
-        self._directory = RunDirectory(config, self.task, self._stepper)
-        self._position = self._directory.open()
+        self._schedule = Schedule(config.schedule, config.budget, len(self._train))
+        self._val_batches = (
+            fixed_batches(self._val, data.batch_size, data.val_examples) if self._val else None
+        )
+        self._keeper = RunDirectory(config, self.task, self._stepper) if team.is_chief else Keeper()
+        self._position, self._stopped_by = Position(), 0
 
     def run(self) -> TrainResult:
-        output = self._config.output
         validation: dict[str, float] = {}
-        with stop_requests() as signals:
+        with self._keeper.opened() as position, stop_requests() as signals:
+            step, examples, *rest = self._team.gather(dataclasses.astuple(position))[0].tolist()
+            self._position = Position(int(step), int(examples), *rest)
+            self._team.follow_chief([*itertools.chain(*self._stepper.state().values())])
             if self._schedule.spent(self._position) < 1:
                 self._introduce()
-                samples_dir = output.samples_dir or output.train_dir / "previews"
-                summaries = Summaries(output.train_dir, samples_dir, self._position.step)
-                with contextlib.closing(summaries):
-                    validation = self._loop(summaries, signals)
+                self._keeper.begin(self._position.step)
+                validation = self._loop(signals)
             else:
                 _log.info("This run has spent its budget. Give a larger one to go on.")
-                self._directory.catch_up(self._position)
-        return TrainResult(
-            find_model(output.train_dir), self._position, validation, next(iter(signals), None)
-        )
+            model = self._keeper.finish(self._position)
+            self._team.gather([0])  # No worker reports success before the chief has saved.
+        return TrainResult(model, self._position, validation, self._stopped_by)
 
-    def _loop(self, summaries: Summaries, signals: list[int]) -> dict[str, float]:
-        config, every = self._config, self._config.output
-        summaries.describe(
-            self._position.step, config.to_flagfile(), self.task.learners[MODEL].network
-        )
-        data = config.data
+    def _loop(self, signals: list[int]) -> dict[str, float]:
+        data, every = self._config.data, self._config.output
+        first = self._position.examples
         batches = iter(
             training_batches(
-                self.task.data.train,
+                self._train,
                 data.batch_size,
                 data.augment,
-                config.seed,
-                self._position.examples,
+                self._config.seed,
+                first,
+                self._shard.rows,
             )
         )
         clock_zero = time.monotonic() - 60 * self._position.minutes
@@ -107,76 +116,82 @@ class Trainer:
         with progress_bar(total=1.0, bar_format=console.BAR_FORMAT) as bar:
             while True:
                 rate = self._schedule.learning_rate(self._position)
-                batch = self._take_step(batches, rate, interval, clock_zero)
+                batch = self._take_step(batches, rate, interval)
+                self._agree((time.monotonic() - clock_zero) / 60, max(signals, default=0))
                 step, spent = self._position.step, self._schedule.spent(self._position)
-                is_last, is_stopping = spent >= 1, bool(signals)
+                is_last = spent >= 1
                 figures = self.task.figures(interval.means.result())
                 console.show_on_bar(bar, step, spent, figures)
                 if step % every.log_every == 0 or is_last:
                     console.log_training(step, spent, figures, interval)
-                    summaries.scalars(
+                    self._keeper.scalars(
                         step, figures | interval.throughput() | {"learning_rate": rate}
                     )
                     interval = console.Interval(spent)
-                validation = (
-                    self._validate(summaries) if step % every.val_every == 0 or is_last else {}
-                )
+                validation = self._validate() if step % every.val_every == 0 or is_last else {}
                 if step % every.preview_every == 0 or is_last:
-                    self._preview(summaries, batch)
-                if step % every.checkpoint_every == 0 or is_last or is_stopping:
-                    self._directory.save(self._position, validation)
-                if is_last or is_stopping:
+                    self._preview(batch)
+                if step % every.checkpoint_every == 0 or is_last or self._stopped_by:
+                    self._keeper.save(self._position, validation)
+                if is_last or self._stopped_by:
                     return validation
 
     def _take_step(
-        self, batches: Iterator[Batch], rate: float, interval: console.Interval, clock_zero: float
+        self, batches: Iterator[Batch], rate: float, interval: console.Interval
     ) -> Batch:
         position, size = self._position, self._config.data.batch_size
         start = time.monotonic()
-        batch = next(batches)
+        try:
+            batch = next(batches)
+        except UserError:  # The data is gone, but the weights are sound.
+            self._keeper.save(position, {})
+            raise
         waiting = time.monotonic() - start
         progress = max(position.progress, self._schedule.progress(position))
-        update = self.task.update(position.step, progress)
-        terms = self._stepper(update, batch, rate)
-        end = time.monotonic()
+        terms = self._stepper(self.task.update(position.step, progress), batch, rate)
         self._position = Position(
-            position.step + 1, position.examples + size, (end - clock_zero) / 60, progress
+            position.step + 1, position.examples + size, position.minutes, progress
         )
-        interval.add(self._finite(terms), size, end - start, waiting)
+        interval.add(self._finite(terms), size, time.monotonic() - start, waiting)
         return batch
+
+    def _agree(self, minutes: float, signal: int) -> None:
+        """All workers follow the latest clock, and stop if any one was told to."""
+        minutes, signal = self._team.gather([minutes, signal]).max(axis=0).tolist()
+        self._position = dataclasses.replace(self._position, minutes=minutes)
+        self._stopped_by = int(signal)
 
     def _finite(self, terms: Mapping[str, float]) -> dict[str, float]:
         """Stops on a term that is not finite, but for an overflow that loss scaling has skipped."""
         for name, value in terms.items():
             is_skipped = self._stepper.scales_loss and name.startswith(GRADIENT_NORM)
             if not math.isfinite(value) and not is_skipped:
-                raise UserError(
-                    f"{self._config.output.train_dir}: {name} became {value} at step "
-                    f"{self._position.step}, "
-                    "which was not saved. Lower --learning_rate or set --grad_norm_thresh, "
-                    "and run again."
-                )
+                raise not_finite(self._config.output.train_dir, name, value, self._position.step)
         return {name: value for name, value in terms.items() if math.isfinite(value)}
 
-    def _validate(self, summaries: Summaries) -> dict[str, float]:
+    def _validate(self) -> dict[str, float]:
         if self._val_batches is None:
             return {}
-        with self._directory.as_saved():
-            measured = self._measure(self._val_batches)
+        try:
+            with self._stepper.as_saved():
+                measured = self._measure(self._val_batches)
+        except UserError:
+            self._keeper.save(self._position, {})
+            raise
         figures = self.task.figures(self._finite(measured.means))
-        is_best = self._directory.save_if_best(self._position, figures)
+        is_best = self._keeper.save_if_best(self._position, figures)
         speed = measured.examples / measured.seconds
         named = {f"{name}_val": value for name, value in figures.items()}
         console.log_validation(self._position.step, named, speed, is_best)
-        summaries.scalars(self._position.step, named | {"throughput/examples_per_sec_val": speed})
+        self._keeper.scalars(
+            self._position.step, named | {"throughput/examples_per_sec_val": speed}
+        )
         return figures
 
-    def _preview(self, summaries: Summaries, batch: Batch) -> None:
-        val, size = self.task.data.val, self._config.data.batch_size
-        val_batch = next(iter(fixed_batches(val, size, limit=size))) if val else None
-        with self._directory.as_saved():
-            summaries.previews(self._position.step, self.task.previews(batch, val_batch))
-        summaries.histograms(self._position.step, self._stepper.last_gradients())
+    def _preview(self, batch: Batch) -> None:
+        size = self._config.data.batch_size
+        val_batch = next(iter(fixed_batches(self._val, size, limit=size))) if self._val else None
+        self._keeper.preview(self._position.step, batch, val_batch, self._stepper.last_gradients())
 
     def _introduce(self) -> None:
         network, (train, val) = self.task.learners[MODEL].network, self.task.data
@@ -186,11 +201,12 @@ class Trainer:
             network.name,
             network.count_params(),
             device(),
-            self._config.hardware.num_replicas,
+            self._team.strategy.num_replicas_in_sync,
             len(train),
             min(len(val), self._config.data.val_examples) if val else "none",
         )
-        _log.info("Watch it with: tensorboard --logdir=%s", self._config.output.train_dir)
+        if self._team.is_chief:
+            _log.info("Watch it with: tensorboard --logdir=%s", self._config.output.train_dir)
 
 
 @contextlib.contextmanager

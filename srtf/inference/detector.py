@@ -14,7 +14,7 @@ import tensorflow as tf
 from srtf.data.footage import FrameFormat, stack_on_channels
 from srtf.devices import on_device
 from srtf.inference.arrays import as_frames
-from srtf.inference.model_card import Calibration, ModelCard
+from srtf.inference.model_card import QUANTILES, Calibration, ModelCard
 from srtf.inference.model_file import Model
 from srtf.media.pixels import from_float
 
@@ -22,7 +22,7 @@ from srtf.media.pixels import from_float
 _NORMAL_WEIGHT = 4.0
 _NOISE_FLOOR = 1e-3
 _NORMAL_GRID = 16
-_QUANTILES = np.linspace(0, 1, 1001)
+_QUANTILES = np.linspace(0, 1, QUANTILES)
 
 
 class Errors(NamedTuple):

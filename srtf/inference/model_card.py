@@ -1,16 +1,28 @@
 """What a model file says about itself. Reading it needs no TensorFlow."""
 
 import dataclasses
-import json
-import zipfile
+import math
+import types
+import typing
 from pathlib import Path
 from typing import Any
 
+from srtf.config.common import SCALE_LIMIT
+from srtf.config.options import REQUIRED, check_option
 from srtf.config.training import NetworkOptions, TrainConfig
 from srtf.errors import UserError
+from srtf.inference.archive import CARD_MEMBER, read_json, refusal
 
 FORMAT_VERSION = 1
-CARD_MEMBER = "srtf.json"
+QUANTILES = 1001
+
+_RANGES = {
+    "scale": range(1, SCALE_LIMIT),
+    "input_channels": (1, 3),
+    "output_channels": (1, 3),
+    "size_multiple": range(1, 4097),
+    "margin": range(4097),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,24 +78,68 @@ class ModelCard:
     def network_flags(self) -> dict[str, Any]:
         return NetworkOptions.from_flags(self.flags).flags()
 
+    @property
+    def stacked_channels(self) -> int:
+        """The channels of the network's first input, which for a clip holds several frames."""
+        frames = self.flags["time_steps"] if self.task == "frame_prediction" else 1
+        return frames * self.input_channels
+
 
 def read_card(path: Path) -> ModelCard:
+    """Flags that an older srtf did not have get their defaults."""
+    fields = read_json(path, CARD_MEMBER)
     try:
-        with zipfile.ZipFile(path) as archive:
-            fields = json.loads(archive.read(CARD_MEMBER))
-        if (version := fields["format_version"]) <= FORMAT_VERSION:
-            if fields.get("calibration"):
-                fields["calibration"] = Calibration(**fields["calibration"])
-            known = {field.name for field in dataclasses.fields(ModelCard)}
-            return ModelCard(**{name: value for name, value in fields.items() if name in known})
-    except (OSError, zipfile.BadZipFile) as error:
-        raise UserError(
-            f"{path}: this is not a whole .keras file ({error}). Copy or download it again."
-        ) from error
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(
-            f"{path}: it has no valid {CARD_MEMBER}. Give a model that `srtf train` wrote."
-        ) from error
-    raise UserError(
-        f"{path}: its format version, {version}, is newer than this srtf. Upgrade srtf."
-    )
+        if (version := fields["format_version"]) > FORMAT_VERSION:
+            raise UserError(
+                f"its format version, {version}, is newer than this srtf. Upgrade srtf."
+            )
+        card = _typed(ModelCard, fields, "the card")
+        _check_ranges(card)
+        return dataclasses.replace(card, flags=_checked_flags(card.flags))
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    except (KeyError, OverflowError, TypeError, ValueError) as error:
+        raise refusal(path, f"it has no valid {CARD_MEMBER} ({error})") from error
+
+
+def _typed(kind: Any, value: Any, name: str) -> Any:
+    """JSON as the annotation `kind`. Fields that a dataclass does not have are passed over."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is types.UnionType:
+        return None if value is None else _typed(arguments[0], value, name)
+    if dataclasses.is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
+        given = (field for field in dataclasses.fields(kind) if field.name in value)
+        return kind(**{f.name: _typed(f.type, value[f.name], f.name) for f in given})
+    if origin is list and isinstance(value, list):
+        return [_typed(arguments[0], entry, name) for entry in value]
+    if origin is dict and isinstance(value, dict):
+        return {key: _typed(arguments[1], entry, key) for key, entry in value.items()}
+    if kind is float and type(value) in (int, float) and math.isfinite(value):
+        return float(value)
+    if kind is Any or (kind is not float and type(value) is (str if kind is Path else kind)):
+        return value
+    raise TypeError(f"{name[:40]} has the wrong type")
+
+
+def _check_ranges(card: ModelCard) -> None:
+    for name, allowed in _RANGES.items():
+        if getattr(card, name) not in allowed:
+            raise ValueError(f"{name} is out of range")
+    if card.frame_rate is not None and card.frame_rate <= 0:
+        raise ValueError("frame_rate is out of range")
+    if known := card.calibration:
+        widths = {len(row) for row in known.errors}
+        if len(widths) != 1 or 0 in widths or len(known.scores) != QUANTILES:
+            raise ValueError("calibration has the wrong shape")
+
+
+def _checked_flags(flags: dict[str, Any]) -> dict[str, Any]:
+    checked = {}
+    for field in TrainConfig.flag_fields():
+        value = flags.get(field.name, "" if field.default is REQUIRED else field.default)
+        checked[field.name] = _typed(field.type, value, field.name)
+        try:
+            check_option(field, checked[field.name])
+        except UserError as error:
+            raise ValueError(f"--{field.name} is out of range") from error
+    return flags | checked

@@ -13,10 +13,11 @@ import srtf.networks.layers  # These register the layers that model files name.
 import srtf.networks.pixel_recursive  # noqa: F401
 from srtf.errors import UserError
 from srtf.files import replacing, to_json
-from srtf.inference.model_card import CARD_MEMBER, ModelCard, read_card
+from srtf.inference.archive import CARD_MEMBER, CONFIG_MEMBER, refusal
+from srtf.inference.model_card import ModelCard, read_card
 from srtf.inference.shipped import find_model
+from srtf.inference.vetting import vet
 
-_CONFIG_MEMBER = "config.json"
 _HALF_PRECISION = ("mixed_float16", "mixed_bfloat16", "float16", "bfloat16")
 
 
@@ -43,7 +44,7 @@ def save_model(path: Path, network: keras.Model, card: ModelCard) -> None:
             members: dict[str, bytes | str] = {
                 name: archive.read(name) for name in archive.namelist()
             }
-        members[_CONFIG_MEMBER] = json.dumps(_in_float32(json.loads(members[_CONFIG_MEMBER])))
+        members[CONFIG_MEMBER] = json.dumps(_in_float32(json.loads(members[CONFIG_MEMBER])))
         members[CARD_MEMBER] = to_json(dataclasses.asdict(card), indent=2)
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for name, data in members.items():
@@ -57,12 +58,15 @@ def load_model(model: str | os.PathLike[str]) -> Model:
     if path.suffix != ".keras":  # Keras would choose another loader, with no safe mode.
         raise UserError(f"{path}: a model's name must end in .keras. Rename it.")
     try:
-        network = keras.saving.load_model(path, compile=False, safe_mode=True)
+        vet(path)
+        network = keras.saving.load_model(path.absolute(), compile=False, safe_mode=True)
+    except UserError:
+        raise
     except Exception as error:  # Keras raises many types on a damaged or unsafe archive.
-        cause = str(error).strip().splitlines()[0][:200]
-        raise UserError(
-            f"{path}: Keras cannot load it safely ({cause}). Give a model that `srtf train` wrote."
-        ) from error
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise refusal(path, f"Keras cannot load it ({cause})") from error
+    if network.inputs[0].shape[-1] != card.stacked_channels:
+        raise refusal(path, f"its network is not the one that {CARD_MEMBER} describes")
     return Model(network, card, path)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from srtf.errors import UserError, suggestion
+from srtf.files import typed_path
 from srtf.inference.model_card import read_card
 
 SHIPPED = Path(__file__).parent.parent / "shipped"
@@ -35,7 +36,7 @@ class ShippedModel:
 
 def find_model(model: str | os.PathLike[str]) -> Path:
     """The file that a path, a training directory or a shipped model's name stands for."""
-    path = Path(model).expanduser()
+    path = typed_path(os.fspath(model))
     for candidate in (path, path / BEST_MODEL, path / LATEST_MODEL):
         if candidate.is_file():
             return candidate

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from srtf.errors import UserError
 from srtf.files import replacing
+from srtf.limits import COMPRESSION, IMAGE_PIXELS, check_pixels
 from srtf.media.pixels import from_float, to_float
 
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -31,6 +32,10 @@ def read_image(path: Path) -> np.ndarray:
         raise UserError(f"{path}: there is no such file. Check the path.") from error
     except UserError as error:
         raise UserError(f"{path}: {error}") from error
+    except Image.DecompressionBombError as error:
+        raise UserError(
+            f"{path}: it is above the limit of {IMAGE_PIXELS:,} pixels. Cut it into parts."
+        ) from error
     except Exception as error:  # Decoders raise many types on damaged files.
         cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
         raise UserError(
@@ -84,9 +89,11 @@ def _decode(data: bytes) -> np.ndarray:
     if data.startswith(_TIFF_SIGNATURES):
         with tifffile.TiffFile(io.BytesIO(data)) as tiff:
             _check_single_frame(len(tiff.pages))
+            _check_claims(tiff.pages.first, len(data))
             if tiff.pages.first.bitspersample > 8:
                 return _decode_deep_tiff(tiff.pages.first, data)
     with Image.open(io.BytesIO(data)) as picture:
+        check_pixels(picture.height, picture.width)
         if picture.format != "MPO":  # A camera's JPEG with a preview inside is one picture.
             _check_single_frame(getattr(picture, "n_frames", 1))
         if picture.mode.startswith("I") and not picture.has_transparency_data:
@@ -99,6 +106,16 @@ def _decode(data: bytes) -> np.ndarray:
         return np.asarray(ImageOps.exif_transpose(picture).convert(mode))
 
 
+def _check_claims(page: tifffile.TiffPage, file_size: int) -> None:
+    check_pixels(page.imagelength, page.imagewidth)
+    check_pixels(page.tilelength, page.tilewidth)
+    _check_single_frame(page.imagedepth)
+    if page.samplesperpixel > 4:
+        raise UserError(f"it has {page.samplesperpixel} channels. Convert it to grey or RGB.")
+    if sum(page.databytecounts) > COMPRESSION * file_size:
+        raise OSError("it claims more data than it holds")
+
+
 def _decode_deep_tiff(page: tifffile.TiffPage, data: bytes) -> np.ndarray:
     if page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor < 3:
         image = page.asarray()
@@ -109,7 +126,7 @@ def _decode_deep_tiff(page: tifffile.TiffPage, data: bytes) -> np.ndarray:
         if not np.isfinite(image).all():
             raise UserError("some pixels are NaN or infinite. Replace them with numbers.")
         return image.astype(np.float32)
-    if image.dtype.name != "uint16" or page.samplesperpixel > 4:
+    if image.dtype.name != "uint16":
         raise UserError(
             f"it has {page.samplesperpixel} channel(s) of {image.dtype.name}. "
             "Convert it to grey or RGB in uint8, uint16 or float32."

@@ -11,11 +11,13 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from srtf import limits
 from srtf.errors import UserError
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".m4v", ".mpg", ".mpeg", ".ts", ".wmv")
 # A file may be a playlist in disguise, which must not make FFmpeg fetch anything.
 _LOCAL_ONLY = {"protocol_whitelist": "file"}
+_PIXEL_LIMIT = {"max_pixels": str(limits.IMAGE_PIXELS)}
 
 
 class Frame(NamedTuple):
@@ -31,7 +33,12 @@ class VideoFile:
         with open_video(path) as (container, stream):
             self.frame_rate = frame_rate_of(stream)
             shown = (p for p in container.demux(stream) if p.size and not p.is_discard)
-            stamps = np.fromiter((np.nan if p.pts is None else p.pts for p in shown), float)
+            times = (np.nan if p.pts is None else p.pts for p in shown)
+            stamps = np.fromiter(itertools.islice(times, limits.VIDEO_FRAMES + 1), float)
+        if len(stamps) > limits.VIDEO_FRAMES:
+            raise UserError(
+                f"{path}: it has over {limits.VIDEO_FRAMES:,} frames. Cut it into parts."
+            )
         self._stamps = np.sort(stamps)
         # AVI numbers its packets in the order of decoding, which is not that of showing.
         reorders = stream.codec_context.has_b_frames and (stamps == self._stamps).all()
@@ -70,7 +77,8 @@ class LiveVideo:
                 "pipe:0" if address == "-" else camera if is_driver else address,
                 "r",
                 format=driver if is_driver else None,
-                options={"analyzeduration": "500000"},  # The default holds back 5 s of frames.
+                # The default analysis holds back 5 s of frames.
+                options={"analyzeduration": "500000"} | _PIXEL_LIMIT,
             )
         self._stream = _first_stream(self._container, self.path)
         self.frame_rate = frame_rate_of(self._stream)
@@ -94,7 +102,7 @@ def is_live(source: str) -> bool:
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     with (
         _reporting(path, "Replace or remove the file."),
-        av.open(str(path.absolute()), "r", options=_LOCAL_ONLY) as container,
+        av.open(str(path.absolute()), "r", options=_LOCAL_ONLY | _PIXEL_LIMIT) as container,
     ):
         stream = _first_stream(container, path)
         stream.thread_type = "AUTO"
@@ -122,7 +130,13 @@ def _timed(decoded: Iterator[av.VideoFrame], start: int) -> Iterator[Frame]:
 def _first_stream(container: InputContainer, source: Path | str) -> VideoStream:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         raise UserError(f"{source}: there is no video in it that FFmpeg knows. Give another one.")
-    return container.streams.video[0]
+    stream = container.streams.video[0]
+    try:
+        limits.check_pixels(stream.height, stream.width)
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from error
+    stream.codec_context.options |= _PIXEL_LIMIT  # The size may change in mid-stream.
+    return stream
 
 
 @contextlib.contextmanager

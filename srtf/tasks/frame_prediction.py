@@ -86,7 +86,7 @@ class FramePrediction(AdversarialTask):
         return previews
 
     def card_to_save(self) -> ModelCard:
-        if (val := self._val) is None:
+        if (val := self._val) is None or next(val.runs(self._calibration_frames), None) is None:
             return self.card
         calibration = self._detector.calibrate(lambda: val.runs(self._calibration_frames))
         return dataclasses.replace(self.card, calibration=calibration)

@@ -50,12 +50,42 @@ def test_flagfiles_as_editors_save_them(tmp_path, encoding):
     assert (config.data.val_data, config.schedule.staircase) == (Path("my images"), True)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--val_data=my/own images",
+        "--val_data my/own images",
+        "--val_data='my/own images';",
+        "--val_data=my\\own images;",
+        "--val_data=my/own images \\",
+        '--val_data="my/own images"  # held out',
+        "--val_data=my/own images # it's held out",
+    ],
+)
+def test_flags_as_people_type_them(tmp_path, line):
+    assert config_of(*BASE, flagfile(tmp_path, line)).data.val_data == Path("my/own images")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--val_data=images --scale=3", "line 1: there are several flags"),
+        ("My settings", "line 1: 'My settings' is not a flag"),
+        ("--Batch_Size=3", "Did you mean --batch_size"),
+        ("--optimizer=Adam", "Did you mean adam"),
+    ],
+)
+def test_lines_that_could_be_misread_are_refused(tmp_path, line, message):
+    with pytest.raises(UserError, match=message):
+        config_of(*BASE, flagfile(tmp_path, line))
+
+
 def test_resolved_flags_are_a_flagfile(tmp_path):
     config = config_of(
         "--preset=scn",
         f"--train_data={tmp_path}",
         f"--train_dir={tmp_path}",
-        "--data_credit=A, b = c",
+        '--data_credit=A, "b" = c # d --e;',
     )
     assert config_of(flagfile(tmp_path, config.to_flagfile())) == config
 

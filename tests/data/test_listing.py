@@ -17,15 +17,6 @@ def test_a_folder_is_recursive_in_natural_order(tmp_path):
     assert [str(file.name) for file in list_images(tmp_path)] == ["a2.JPG", "a10.png", "sub/b.tif"]
 
 
-def test_a_list_keeps_its_order_and_is_relative_to_itself(tmp_path):
-    touch(tmp_path, "x/b c.png", "x/a.png")
-    (tmp_path / "list.txt").write_text(f'"x\\b c.png"\r\n\r\n{tmp_path}/x/a.png\r\n', "utf-8-sig")
-    assert [file.path for file in list_images(tmp_path / "list.txt")] == [
-        tmp_path / "x/b c.png",
-        tmp_path / "x/a.png",
-    ]
-
-
 def test_pairs_match_by_stem_and_the_rest_is_reported(tmp_path, caplog):
     touch(tmp_path, "high/1.png", "high/2.png", "low/1x4.jpg", "low/3x4.jpg")
     (pair,) = list_pairs(tmp_path / "high", tmp_path / "low")

@@ -81,6 +81,7 @@ def test_fuels_layout_with_or_without_a_channel_axis(tmp_path, shape, white):
         ({}, {"input": LOW[:0], "target": HIGH[:0]}, "0 targets"),
         ({}, {"input": LOW[:, :3, :3], "target": HIGH}, "of one size"),
         ({}, {"input": LOW[:, :4, :4], "target": HIGH[:, :4, :4]}, "cw is 4, but 6"),
+        ({"scale": "two"}, {"input": LOW, "target": HIGH}, "scale is no whole number"),
         ({"scale": 3}, {"input": LOW, "target": HIGH}, "scale is 3, but 2"),
         ({"srtf_format_version": 2}, {"input": LOW, "target": HIGH}, "newer"),
         (fuel_split(train=(0, 71)), {"LR": LOW, "HR": HIGH}, "outside the 70 rows"),

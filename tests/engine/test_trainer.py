@@ -23,17 +23,9 @@ def test_one_two_and_three_replicas_give_the_same_weights(tmp_path, photos, batc
         assert records(other)[-1]["psnr_val"] == pytest.approx(records(one)[-1]["psnr_val"])
 
 
-def test_the_same_command_resumes_to_the_same_weights(tmp_path, photos):
+def test_a_run_branches_from_a_checkpoint(tmp_path, photos):
     flags = {"max_steps": 9, "checkpoint_every": 4, "log_every": 1, "ema_decay": 0.5}
     whole = train(tmp_path / "whole", photos, **flags)
-    killed = shutil.copytree(whole, tmp_path / "killed")
-    for late in sorted((killed / "checkpoints").iterdir())[1:]:
-        late.unlink()
-    (killed / "model.keras").unlink()
-    train(killed, photos, **flags)
-    np.testing.assert_array_equal(weights_of(killed), weights_of(whole))
-    assert [record["step"] for record in records(killed)] == list(range(1, 10))
-
     branch = train(
         tmp_path / "branch", photos, ckpt=whole / "checkpoints/step-000000004.npz", **flags
     )

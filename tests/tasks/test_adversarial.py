@@ -10,7 +10,7 @@ from srtf.engine.replicas import make_strategy
 from srtf.engine.step import Stepper
 from srtf.losses.adversarial import ADVERSARIAL_LOSSES
 from srtf.tasks import build_task
-from tests.helpers import TINY, records, train
+from tests.helpers import TINY, last_checkpoint, records, train
 
 SMALL = {"critic_filters": 2, "filters": 4, "levels": 2, "batch_size": 3, "log_every": 1}
 TERMS = {"d/real", "d/fake", "d/loss", "g/recon", "g/adv", "g/loss", "acc/psnr"}
@@ -29,11 +29,6 @@ def state_of(task):
         name: np.concatenate([v.numpy().ravel() for v in x.network.variables])
         for name, x in task.learners.items()
     }
-
-
-def last_checkpoint(folder):
-    with np.load(max((folder / "checkpoints").glob("step-*"))) as archive:
-        return {name: archive[name] for name in archive if name != "header"}
 
 
 @pytest.mark.parametrize(
