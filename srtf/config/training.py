@@ -261,7 +261,7 @@ class ScoreOptions(Options):
     """How a frame predictor's errors become scores and alarms. The model keeps them."""
 
     score_patch: int = option(
-        12, "frame_prediction: side of the patches that are scored.", at_least=1, at_most=4096
+        16, "frame_prediction: side of the patches that are scored.", at_least=1, at_most=4096
     )
     look_ahead: int = option(
         5,

@@ -20,7 +20,7 @@ from srtf.media.pixels import from_float
 
 # Stored thresholds rest on these, so they are part of the model format.
 _NORMAL_WEIGHT = 4.0
-_NOISE_FLOOR = 1e-3
+_NOISE_FLOOR = 3e-3
 _NORMAL_GRID = 16
 _QUANTILES = np.linspace(0, 1, QUANTILES)
 
