@@ -60,7 +60,7 @@ def footage(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def predictor(tmp_path_factory, footage):
-    """The directory of a run that has learnt how the square in `footage` moves."""
+    """The directory of a run that has learnt how the squares in `footage` move."""
     sizes = {"frame_height": 32, "frame_width": 48, "crop_size": 24, "levels": 2, "score_patch": 6}
     flags = {"max_steps": 250, "learning_rate": 5e-3, "frame_rate": 25, "look_ahead": 2}
     folder = tmp_path_factory.mktemp("predictor")

@@ -118,10 +118,10 @@ def pixel_network(prior, head, scale=2, prior_blocks=2, prior_filters=4, spread=
 
 
 def walking(count=40, speed=1, start=0, height=32, width=48):
-    """Grey frames of a bright square that crosses a photograph, and wraps around."""
+    """Grey frames of a row of bright squares that cross a photograph."""
     frames = np.stack([photo(height, width)[..., :1] // 2] * count)
     for number, frame in enumerate(frames):
-        frame[12:20, (start + number * speed + np.arange(8)) % width] = 230
+        frame[12:20, (np.arange(width) - start - number * speed) % 16 < 8] = 230
     return frames
 
 

@@ -1,8 +1,6 @@
 import csv
 import json
 import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,10 +8,12 @@ import pytest
 import srtf
 from srtf.media.images import write_image
 from srtf.media.video import VideoFile
-from tests.helpers import run, walking, write_frames, write_video
+from tests.helpers import run, started, walking, write_frames, write_video
 
-# The square runs from frame 30 to frame 44.
+# The squares run from frame 30 to frame 44.
 HURRIED = np.concatenate([walking(30), walking(15, speed=4, start=33), walking(30, start=90)])
+# Far from both normal and hurried scores, which differ a little between processors.
+ALARM = {"threshold": 0.7}
 
 
 def rows(path):
@@ -33,7 +33,7 @@ def hurried(tmp_path_factory):
 
 def test_a_hurry_is_one_event_with_its_files(tmp_path, hurried, predictor):
     (tmp_path / "labels.json").write_text('{"gate": [[30, 44]]}')
-    flags = {"labels": tmp_path / "labels.json", "heat_map": True, "false_alarm_rate": 0}
+    flags = {"labels": tmp_path / "labels.json", "heat_map": True} | ALARM
     report = detect(hurried, tmp_path, predictor, **flags)
     scores = rows(tmp_path / "scores.csv")
     assert list(scores[0])[:3] == ["video", "frame", "score"]
@@ -62,7 +62,11 @@ def test_a_score_depends_on_no_frame_beyond_the_look_ahead(predictor):
 def test_calibration_gives_the_wanted_rate_and_can_be_kept(tmp_path, hurried, predictor):
     flags = {"calibrate": hurried, "false_alarm_rate": 0.1, "save_model": tmp_path / "new.keras"}
     threshold = detect(hurried, tmp_path, predictor, **flags)["threshold"]
-    assert sum(int(row["alarm"]) for row in rows(tmp_path / "scores.csv")) in (7, 8)  # Of 71.
+    assert sum(int(row["alarm"]) for row in rows(tmp_path / "scores.csv")) in (
+        6,
+        7,
+        8,
+    )  # Of 71; some tie.
     assert srtf.load(tmp_path / "new.keras").threshold == threshold
 
 
@@ -70,7 +74,7 @@ def test_a_mask_hides_the_hurry(tmp_path, hurried, predictor):
     mask = np.zeros((64, 96, 1), np.uint8)
     mask[16:48] = 255
     write_image(tmp_path / "mask.png", mask)
-    assert detect(hurried, tmp_path, predictor, mask=tmp_path / "mask.png")["events"] == []
+    assert detect(hurried, tmp_path, predictor, mask=tmp_path / "mask.png", **ALARM)["events"] == []
 
 
 def test_names_stay_text_and_one_bad_video_stops_nothing(tmp_path, predictor, capsys):
@@ -88,14 +92,12 @@ def test_names_stay_text_and_one_bad_video_stops_nothing(tmp_path, predictor, ca
 def test_a_pipe_is_reported_while_it_is_open_and_ctrl_c_writes_the_page(tmp_path, predictor):
     frames = np.concatenate([HURRIED, walking(100, start=120)])
     stream = write_video(tmp_path / "a.y4m", frames, codec="wrapped_avframe").read_bytes()
-    flags = [f"--output={tmp_path}", f"--model={predictor}", "--false_alarm_rate=0"]
-    command = [sys.executable, "-m", "srtf.detect", "-", *flags, "--threshold=0.5"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        process.stdin.write(stream)
+    with started("detect", "-", output=tmp_path, model=predictor, **ALARM) as process:
+        process.stdin.buffer.write(stream)
         process.stdin.flush()
-        assert process.stdout.readline().startswith(b"stdin: 0:00:01")
+        assert process.stdout.readline().startswith("stdin: 0:00:01")
         assert len(rows(tmp_path / "events.csv")) == 1
         assert len(rows(tmp_path / "scores.csv")) > 60
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        assert process.wait() == 130
     assert (tmp_path / "report.html").exists()

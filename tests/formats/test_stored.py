@@ -1,0 +1,47 @@
+"""Files that earlier releases wrote. Never make them again: add a folder for a new version."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import srtf
+from srtf.data import patches
+from srtf.engine import checkpoints
+from srtf.inference import model_card
+from tests.helpers import last_checkpoint, records, run
+
+VERSIONS = sorted(Path(__file__).parent.glob("v*"))
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
+def stored(request, tmp_path, monkeypatch):
+    folder = shutil.copytree(request.param, tmp_path / "stored")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def test_every_version_is_kept():
+    newest = max(module.FORMAT_VERSION for module in (patches, checkpoints, model_card))
+    assert {path.name for path in VERSIONS} == {f"v{n}" for n in range(1, newest + 1)}
+
+
+def test_the_model_gives_what_it_gave(stored):
+    with np.load("expected.npz") as expected:
+        np.testing.assert_allclose(srtf.load("run")(expected["low"]), expected["high"], atol=1e-5)
+
+
+def test_the_set_has_all_its_patches(stored):
+    train, val = patches.open_patches(Path("set.h5"), None, 0.5, scale=2, cw=12)
+    assert (len(train), len(val)) == (9, 9)
+    recorded = records(stored / "run")[-1]["baseline/psnr_val"]
+    assert val.baseline_psnr(border=0) == pytest.approx(recorded, abs=1e-3)
+
+
+def test_the_run_resumes_to_the_weights_that_it_reached(stored):
+    reached = last_checkpoint(stored / "run")
+    Path("run/checkpoints/step-000000004.npz").unlink()
+    assert run("train", flagfile="run/flags.txt") == 0
+    for name, value in last_checkpoint(stored / "run").items():
+        np.testing.assert_allclose(value, reached[name], atol=1e-4, err_msg=name)
