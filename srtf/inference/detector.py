@@ -19,7 +19,6 @@ from srtf.inference.model_file import Model
 from srtf.media.pixels import from_float
 
 # Stored thresholds rest on these, so they are part of the model format.
-_NORMAL_WEIGHT = 4.0
 _NOISE_FLOOR = 3e-3
 _NORMAL_GRID = 16
 _QUANTILES = np.linspace(0, 1, QUANTILES)
@@ -101,7 +100,7 @@ class Detector:
 
     def _stream(self, frames: Iterable[np.ndarray], normal: list[list[float]]) -> Iterator[Scored]:
         normal_error = cv2.resize(np.array(normal, np.float32), self.watched.shape[::-1])
-        floor = _NORMAL_WEIGHT * normal_error + _NOISE_FLOOR
+        floor = normal_error + _NOISE_FLOOR
 
         def unsmoothed() -> Iterator[Scored]:
             for errors in self._errors(frames):
