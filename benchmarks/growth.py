@@ -18,7 +18,7 @@ import h5py
 import numpy as np
 import skimage.data
 
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.video_writer import writing_video
 
 Arguments = list[str]

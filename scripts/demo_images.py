@@ -5,7 +5,7 @@ from pathlib import Path
 
 import skimage.data
 
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.resize import reduce
 
 # Name to reduction. Those stored as JPEG are halved, which removes the compression's marks.

@@ -10,8 +10,11 @@ T = TypeVar("T")
 _END = object()
 
 
-def ahead(items: Iterable[T], depth: int = 8) -> Generator[T, None, None]:
-    """The same items and the same exception, made up to `depth` items early."""
+def ahead(items: Iterable[T], depth: int = 8, join: bool = False) -> Generator[T, None, None]:
+    """The same items and the same exception, made up to `depth` items early.
+
+    With `join`, closing the result waits until `items` is no longer in use.
+    """
     ready: queue.Queue[tuple[Any, Exception | None]] = queue.Queue(depth)
     abandoned = threading.Event()
 
@@ -26,7 +29,8 @@ def ahead(items: Iterable[T], depth: int = 8) -> Generator[T, None, None]:
             ready.put((_END, error))
 
     # A daemon, since a live source may never give another item.
-    threading.Thread(target=produce, daemon=True).start()
+    producer = threading.Thread(target=produce, daemon=True)
+    producer.start()
     try:
         while (entry := ready.get())[0] is not _END:
             yield entry[0]
@@ -36,3 +40,5 @@ def ahead(items: Iterable[T], depth: int = 8) -> Generator[T, None, None]:
         abandoned.set()
         while not ready.empty():
             ready.get()
+        if join:
+            producer.join()

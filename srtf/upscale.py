@@ -1,4 +1,4 @@
-"""Enlarge images, and folders of them: srtf upscale INPUT... --output=PATH
+"""Enlarge images, videos and folders of them: srtf upscale INPUT... --output=PATH
 
 Example:
   srtf upscale photo.jpg --output=photo_x2.png --model=scn-x2
@@ -14,11 +14,9 @@ from srtf.config.parsing import Arguments
 def _upscale(arguments: Arguments) -> int:
     config = UpscaleConfig.from_flags(arguments.values())
     start_tensorflow(config.hardware)
-    from srtf.inference.file_jobs import convert_files
-    from srtf.inference.upscaler import load_upscaler
+    from srtf.inference.upscale_files import upscale_files
 
-    upscaler = load_upscaler(config.model, config.scale, config.tile)
-    outcome = convert_files(upscaler, arguments.positional, config.output, config.overwrite)
+    outcome = upscale_files(arguments.positional, config)
     print(outcome)
     return 2 if outcome.failed else 0
 

@@ -11,7 +11,7 @@ import skimage.data
 from srtf.__main__ import main
 from srtf.config.training import NetworkOptions
 from srtf.inference.model_file import load_model
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.networks.pixel_recursive import build_pixel_recursive
 
 TINY = {"filters": 8, "blocks": 1, "crop_size": 24, "batch_size": 4, "max_steps": 2}

@@ -12,7 +12,8 @@ import tifffile
 from srtf import UserError, limits
 from srtf.data.labels import read_labels
 from srtf.data.patches import open_patches
-from srtf.media.images import read_image, write_image
+from srtf.media.image_writer import write_image
+from srtf.media.images import read_image
 from srtf.media.video import VideoFile
 from tests.helpers import noise, numbered, write_video
 

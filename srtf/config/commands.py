@@ -104,6 +104,11 @@ class UpscaleConfig(Options):
     scale: int | None = option(
         None, "The scale. It must agree with the model's.", at_least=1, below=SCALE_LIMIT
     )
+    width: int = option(
+        0, "Resize the model's result to this width. 0 leaves it.", at_least=0, at_most=100_000
+    )
+    ensemble: bool = option(False, "Average over the eight flips and turns; eight times as slow.")
+    compare: bool = option(False, "Also write each image beside bicubic's, as NAME.compare.png.")
     tile: int = option(256, "Side of the input tiles, which bounds memory.", at_least=1)
     overwrite: bool = option(False, "Replace outputs that exist, rather than skip them.")
     hardware: DeviceOptions = group(DeviceOptions)

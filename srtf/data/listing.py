@@ -28,21 +28,19 @@ class ImageFile:
     input_path: Path | None = None
 
 
-def list_images(source: Path) -> list[ImageFile]:
+def list_images(source: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[ImageFile]:
     """The images of a folder (recursive, in natural order), of a list file, or one image."""
     if source.is_dir():
-        paths, root = list_files(source, IMAGE_SUFFIXES), source
+        paths, root = list_files(source, suffixes), source
     elif not source.exists():
         raise UserError(f"{source}: there is no such file or folder. Check the path.")
-    elif source.suffix.lower() in IMAGE_SUFFIXES:
+    elif source.suffix.lower() in suffixes:
         paths, root = [source], source.parent
     else:
         paths = read_list(source)
         root = Path(os.path.commonpath([path.parent for path in paths] or [source]))
     if not paths:
-        raise UserError(
-            f"{source}: there are no images in it. Add {', '.join(IMAGE_SUFFIXES)} files."
-        )
+        raise UserError(f"{source}: there are no images in it. Add {', '.join(suffixes)} files.")
     return [ImageFile(path, PurePosixPath(path.relative_to(root).as_posix())) for path in paths]
 
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from srtf.data.sources import Example, ShuffledOrder, Source
 from srtf.errors import UserError
+from srtf.media.pixels import oriented
 
 _ORIENTATIONS = {"none": 1, "flip": 2, "flip_turn": 8}
 # Enough batches ahead to hide the decoding of a large image behind short steps.
@@ -64,8 +65,10 @@ def training_batches(
         rng = np.random.default_rng([seed, position, 2])
         orientation = int(rng.integers(_ORIENTATIONS[augment]))
         arrays = source.example(*order[position], rng)
-        oriented = {name: _orient(array, orientation) for name, array in arrays.items()}
-        return oriented | {"random": rng.random((), np.float32)}
+        turned = {
+            name: oriented(a, orientation) if a.ndim == 3 else a for name, a in arrays.items()
+        }
+        return turned | {"random": rng.random((), np.float32)}
 
     def batch(first: int) -> Example:
         return _stack([example(first + row) for row in rows or range(batch_size)])
@@ -86,14 +89,6 @@ def fixed_batches(source: Source, batch_size: int, limit: int | None = None) -> 
         return _stack([example(number) for number in range(first, min(first + batch_size, count))])
 
     return Batches(tf.data.Dataset.range(0, count, batch_size), batch, like=example(0))
-
-
-def _orient(array: np.ndarray, orientation: int) -> np.ndarray:
-    """The three bits of `orientation` flip left-right, flip up-down and transpose an image."""
-    if array.ndim != 3:
-        return array
-    flipped = array[:: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
-    return flipped.swapaxes(0, 1) if orientation & 4 else flipped
 
 
 def _stack(examples: Sequence[Example]) -> Example:

@@ -10,6 +10,7 @@ from srtf.data.listing import ImageFile
 from srtf.data.sources import Example, Source
 from srtf.errors import UserError
 from srtf.media.images import read_image
+from srtf.media.levels import Levels
 from srtf.media.pixels import luma, split_alpha, to_float, with_channels
 from srtf.media.resize import REDUCTIONS, crop_to_multiple, enlarge
 
@@ -18,6 +19,8 @@ def load_pair(
     file: ImageFile, scale: int, least: int, flag: str, reduction: str = "bicubic"
 ) -> Example:
     """The "input" and "target" images in their own types, the target `scale` times as large.
+
+    Data that uses only part of its type's range is stretched, as an upscaler stretches its input.
 
     Args:
         file: the target. Without an `input_path`, the input is its reduction.
@@ -30,6 +33,7 @@ def load_pair(
     check_size(file.path, high, -(-least // scale) * scale, flag)
     target = crop_to_multiple(high, scale)
     if file.input_path is None:
+        target = Levels.of(target).stretched(target)
         return {"input": REDUCTIONS[reduction](target, scale), "target": target}
     low, _ = split_alpha(read_image(file.input_path))
     height, width = (side // scale for side in high.shape[:2])
@@ -41,7 +45,11 @@ def load_pair(
             f"{file.input_path}: the image is {low.shape[1]}x{len(low)}, but at x{scale} the input "
             f"of {file.path} must be {width}x{height}. Check --scale."
         )
-    return {"input": low[:height, :width], "target": target}
+    pair = {"input": low[:height, :width], "target": target}
+    return {
+        name: Levels.of(*(i for i in pair.values() if i.dtype == image.dtype)).stretched(image)
+        for name, image in pair.items()
+    }
 
 
 def as_upsampled_luma(pair: Example, scale: int) -> Example:

@@ -15,7 +15,7 @@ from srtf.config.commands import DetectConfig
 from srtf.detection import pictures
 from srtf.detection.events import Event, EventFinder, Moment, clock
 from srtf.files import appending
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.video_writer import writing_video
 
 _log = logging.getLogger(__name__)

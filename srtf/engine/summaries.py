@@ -11,7 +11,7 @@ import tensorflow as tf
 from srtf.engine.rewind import rewind_events, rewind_metrics
 from srtf.engine.task import BASELINE
 from srtf.files import appending, cannot_write, to_json
-from srtf.media.images import write_picture
+from srtf.media.image_writer import write_picture
 from srtf.media.pictures import grid
 
 

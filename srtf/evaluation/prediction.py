@@ -13,7 +13,7 @@ from srtf.evaluation.report import Report
 from srtf.inference.detector import Detector
 from srtf.inference.model_file import load_model
 from srtf.losses.frames import frame_psnr, sharpness_difference
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.pictures import side_by_side
 from srtf.progress import with_progress
 

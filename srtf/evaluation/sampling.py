@@ -18,7 +18,7 @@ from srtf.inference.model_file import load_model
 from srtf.inference.sample_files import contact_sheet
 from srtf.inference.sampler import Sampler
 from srtf.inference.upscaler import check_scale
-from srtf.media.images import write_picture
+from srtf.media.image_writer import write_picture
 from srtf.media.pixels import to_float
 from srtf.media.resize import enlarge, reduce
 from srtf.progress import with_progress

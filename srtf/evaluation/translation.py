@@ -11,7 +11,7 @@ from srtf.evaluation.perceptual import Judge
 from srtf.evaluation.report import Report
 from srtf.inference.model_file import load_model
 from srtf.inference.translator import Translator
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.pictures import side_by_side
 from srtf.media.pixels import to_float, with_channels
 from srtf.progress import with_progress

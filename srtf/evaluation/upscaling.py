@@ -10,7 +10,7 @@ from srtf.errors import UserError
 from srtf.evaluation.perceptual import Judge
 from srtf.evaluation.report import Report
 from srtf.inference.upscaler import Upscaler, load_upscaler
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.pictures import side_by_side
 from srtf.media.pixels import luma, to_float, with_channels
 from srtf.progress import with_progress

@@ -6,14 +6,16 @@ import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from srtf.data.listing import ImageFile, list_images
 from srtf.errors import UserError
-from srtf.media.images import IMAGE_SUFFIXES, TIFF_SUFFIXES, read_image, write_image
+from srtf.media.images import IMAGE_SUFFIXES, TIFF_SUFFIXES
+from srtf.media.video import VIDEO_SUFFIXES
+from srtf.media.video_filter import ENCODERS
 from srtf.progress import with_progress
 
 _log = logging.getLogger(__name__)
+
+Plan = list[tuple[Path, Path]]  # Each source, and its target.
 
 
 @dataclasses.dataclass
@@ -33,19 +35,16 @@ class Outcome:
 
 
 def convert_files(
-    convert: Callable[[np.ndarray], np.ndarray],
-    inputs: Sequence[str],
-    output: Path,
-    overwrite: bool,
+    convert: Callable[[Path, Path], None], plan: Plan, output: Path, overwrite: bool
 ) -> Outcome:
-    """Writes `convert(image)` for each input. One bad file does not stop the rest."""
+    """Has `convert` make each target from its source. One bad file does not stop the rest."""
     outcome = Outcome(output)
-    for source, target in with_progress(plan_outputs(inputs, output), "images"):
+    for source, target in with_progress(plan, "files"):
         if target.exists() and not overwrite:
             outcome.skipped += 1
             continue
         try:
-            write_image(target, convert(read_image(source)))
+            convert(source, target)
             outcome.written += 1
         except UserError as error:
             _log.error("error: %s", error)
@@ -53,17 +52,20 @@ def convert_files(
     return outcome
 
 
-def plan_outputs(inputs: Sequence[str], output: Path, suffix: str = "") -> list[tuple[Path, Path]]:
-    """Pairs each input image with its output file, which in a folder ends in `suffix` if given."""
+def plan_outputs(
+    inputs: Sequence[str], output: Path, suffix: str = "", videos: bool = False
+) -> Plan:
+    """Pairs each input with its output file, which in a folder ends in `suffix` if given."""
+    kinds = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES) if videos else IMAGE_SUFFIXES
     files = []
     for name in inputs:
         # An output folder inside an input folder holds results, which a rerun must not take in.
         nested = Path(name).resolve() in output.resolve().parents and Path(name).is_dir()
-        listed = list_images(Path(name))
+        listed = list_images(Path(name), kinds)
         files += [
             f for f in listed if not (nested and f.path.resolve().is_relative_to(output.resolve()))
         ]
-    if output.suffix.lower() not in IMAGE_SUFFIXES or output.is_dir():
+    if output.suffix.lower() not in kinds or output.is_dir():
         return [
             (file.path, output / name)
             for file, name in zip(files, _output_names(files, suffix), strict=True)
@@ -76,11 +78,13 @@ def plan_outputs(inputs: Sequence[str], output: Path, suffix: str = "") -> list[
 
 
 def _output_names(files: Sequence[ImageFile], fixed_suffix: str) -> list[str]:
-    """Relative paths and stems are kept, in a lossless format. Names that would clash grow."""
+    """Relative paths and stems are kept; images become lossless. Clashing names grow."""
 
     def suffix(file: ImageFile) -> str:
-        is_tiff = file.name.suffix.lower() in TIFF_SUFFIXES
-        return fixed_suffix or (file.name.suffix if is_tiff else ".png")
+        own = file.name.suffix
+        if own.lower() in (*TIFF_SUFFIXES, *ENCODERS):
+            return fixed_suffix or own
+        return fixed_suffix or (".mkv" if own.lower() in VIDEO_SUFFIXES else ".png")
 
     names = [str(file.name.with_suffix(suffix(file))) for file in files]
     uses = collections.Counter(name.casefold() for name in names)

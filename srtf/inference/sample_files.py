@@ -13,7 +13,8 @@ from srtf.errors import UserError
 from srtf.inference.file_jobs import Outcome, plan_outputs
 from srtf.inference.model_file import load_model
 from srtf.inference.sampler import Sampler
-from srtf.media.images import read_image, write_picture
+from srtf.media.image_writer import write_picture
+from srtf.media.images import read_image
 from srtf.media.pictures import grid, magnify
 from srtf.progress import with_progress
 

@@ -11,12 +11,23 @@ from srtf.inference.arrays import as_batch
 from srtf.inference.model_card import ModelCard
 from srtf.inference.model_file import Model, load_model
 from srtf.inference.tiling import tiled
-from srtf.media.pixels import from_float, luma, split_alpha, to_float, with_channels, with_luma
+from srtf.media.levels import Levels
+from srtf.media.pixels import (
+    from_float,
+    luma,
+    oriented,
+    split_alpha,
+    to_float,
+    with_channels,
+    with_hidden_colours_filled,
+    with_luma,
+)
 from srtf.media.resize import enlarge
 
 BICUBIC = "bicubic"
 DEFAULT_TILE = 256
 _BICUBIC_MARGIN = 2
+_UNDO = (0, 1, 2, 3, 4, 6, 5, 7)  # The inverse of each orientation.
 
 
 class Upscaler:
@@ -29,20 +40,36 @@ class Upscaler:
         self._tile = tile
         self._margin = margin + _BICUBIC_MARGIN
 
-    def __call__(self, images: np.ndarray) -> np.ndarray:
-        """Enlarges one image or a batch: grey, RGB or RGBA; uint8, uint16 or float in [0, 1]."""
+    def __call__(self, images: np.ndarray, *, ensemble: bool = False) -> np.ndarray:
+        """Enlarges one image or a batch: grey, RGB or RGBA; uint8, uint16 or float.
+
+        With `ensemble`, the result is the mean over all eight flips and turns.
+        """
         batch, restore_axes = as_batch(images)
-        outputs = [
-            tiled(self._enlarge_tile, i, self.scale, self._tile, self._margin) for i in batch
-        ]
+        outputs = [self.enlarge(image, ensemble) for image in batch]
         return restore_axes(outputs[0][None] if len(outputs) == 1 else np.stack(outputs))
 
-    def _enlarge_tile(self, tile: np.ndarray) -> np.ndarray:
-        colour, alpha = split_alpha(to_float(tile))
-        high = self._enlarge_colour(colour)
-        if alpha is not None:
-            high = np.concatenate([high, enlarge(alpha, self.scale)], axis=-1)
-        return from_float(high, tile.dtype)
+    def enlarge(self, image: np.ndarray, ensemble: bool, show_progress: bool = False) -> np.ndarray:
+        """Enlarges one [height, width, channels] image."""
+        image = with_hidden_colours_filled(image)
+        levels = Levels.of(split_alpha(image)[0])
+
+        def enlarge_tile(tile: np.ndarray) -> np.ndarray:
+            colour, alpha = split_alpha(tile)
+            low = levels.to_float(colour)
+            high = self._ensemble(low) if ensemble else self._enlarge_colour(low)
+            parts = [levels.from_float(high, tile.dtype)]
+            if alpha is not None:
+                parts.append(
+                    from_float(enlarge(to_float(alpha), self.scale).clip(0, 1), tile.dtype)
+                )
+            return np.concatenate(parts, axis=-1)
+
+        return tiled(enlarge_tile, image, self.scale, self._tile, self._margin, show_progress)
+
+    def _ensemble(self, low: np.ndarray) -> np.ndarray:
+        results = (self._enlarge_colour(oriented(low, turn)) for turn in range(8))
+        return np.mean([oriented(r, _UNDO[turn]) for turn, r in enumerate(results)], axis=0)
 
     def _enlarge_colour(self, low: np.ndarray) -> np.ndarray:
         return enlarge(low, self.scale)

@@ -1,4 +1,4 @@
-"""Image files to and from [height, width, channels] arrays, at their own bit depth."""
+"""Reading image files as [height, width, channels] arrays, at their own bit depth."""
 
 import io
 from pathlib import Path
@@ -6,22 +6,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 import tifffile
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from srtf.errors import UserError
-from srtf.files import replacing
 from srtf.limits import COMPRESSION, IMAGE_PIXELS, check_pixels
-from srtf.media.pixels import from_float, to_float
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pgm", *TIFF_SUFFIXES)
 
 _PNG_DEPTH_OFFSET = 24
+_PNG_GREY_ALPHA = bytes([16, 4])  # The depth and the colour type.
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_SAVE_OPTIONS: dict[str, dict[str, int]] = {
-    "JPEG": {"quality": 95, "subsampling": 0},
-    "WEBP": {"lossless": True},
-}
+# What makes an image of each EXIF orientation upright: quarter turns, after a flip or not.
+_UPRIGHT = {2: (0, True), 3: (2, False), 4: (2, True), 5: (1, True), 6: (3, False)}
+_UPRIGHT |= {7: (3, True), 8: (1, False)}
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -44,47 +42,6 @@ def read_image(path: Path) -> np.ndarray:
     return image[..., None] if image.ndim == 2 else image
 
 
-def write_image(path: Path, image: np.ndarray) -> None:
-    """Writes the format that the suffix names, and refuses one that would lose bits or alpha."""
-    suffix = path.suffix.lower()
-    _check_format_holds(path, image)
-    plain = image[..., 0] if image.shape[-1] == 1 else image
-    with replacing(path) as partial:
-        if suffix in TIFF_SUFFIXES:
-            tifffile.imwrite(
-                partial,
-                plain,
-                photometric="rgb" if image.shape[-1] >= 3 else "minisblack",
-                extrasamples=["unassalpha"] if image.shape[-1] in (2, 4) else None,
-                compression="zlib",
-            )
-        elif image.dtype == np.uint16:  # Pillow has no 16-bit colour.
-            order = {1: [0], 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[image.shape[-1]]
-            partial.write_bytes(cv2.imencode(".png", image[..., order])[1].tobytes())
-        else:
-            file_format = Image.registered_extensions()[suffix]
-            Image.fromarray(plain).save(partial, file_format, **_SAVE_OPTIONS.get(file_format, {}))
-
-
-def write_picture(path: Path, image: np.ndarray) -> None:
-    """Writes any image with 8 bits, for people to look at."""
-    write_image(path, from_float(to_float(image), np.uint8))
-
-
-def _check_format_holds(path: Path, image: np.ndarray) -> None:
-    allowed: tuple[str, ...]
-    if image.dtype.kind == "f":
-        kind, allowed = "a floating-point image", TIFF_SUFFIXES
-    elif image.dtype == np.uint16:
-        kind, allowed = "a 16-bit image", (".png", *TIFF_SUFFIXES)
-    elif image.shape[-1] in (2, 4):
-        kind, allowed = "an image with transparency", (".png", ".webp", *TIFF_SUFFIXES)
-    else:
-        kind, allowed = "an image", IMAGE_SUFFIXES
-    if path.suffix.lower() not in allowed:
-        raise UserError(f"{path}: to hold {kind}, the name must end in {', '.join(allowed)}.")
-
-
 def _decode(data: bytes) -> np.ndarray:
     if data.startswith(_TIFF_SIGNATURES):
         with tifffile.TiffFile(io.BytesIO(data)) as tiff:
@@ -100,7 +57,12 @@ def _decode(data: bytes) -> np.ndarray:
             return np.asarray(ImageOps.exif_transpose(picture)).astype(np.uint16)
         if picture.format == "PNG" and data[_PNG_DEPTH_OFFSET] == 16:
             picture.load()  # Pillow reports damage; OpenCV would only print it.
-            return _decode_with_opencv(data)
+            is_grey = data.startswith(_PNG_GREY_ALPHA, _PNG_DEPTH_OFFSET)
+            deep = _decode_with_opencv(data)
+            orientation = picture.getexif().get(ExifTags.Base.Orientation)
+            return _upright(deep[..., 2:] if is_grey else deep, orientation)
+        if picture.mode == "CMYK" and picture.info.get("icc_profile"):
+            return np.asarray(_in_srgb(ImageOps.exif_transpose(picture)))
         mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
         mode += "A" if picture.has_transparency_data else ""
         return np.asarray(ImageOps.exif_transpose(picture).convert(mode))
@@ -120,13 +82,14 @@ def _decode_deep_tiff(page: tifffile.TiffPage, data: bytes) -> np.ndarray:
     if page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor < 3:
         image = page.asarray()
         image = np.moveaxis(image, 0, -1) if page.axes == "SYX" else image
+        image = _upright(image, page.tags.valueof("Orientation"))
     else:  # LZW and the like, which tifffile leaves to an optional package.
         image = _decode_with_opencv(data)
     if image.dtype.kind == "f":
         if not np.isfinite(image).all():
             raise UserError("some pixels are NaN or infinite. Replace them with numbers.")
         return image.astype(np.float32)
-    if image.dtype.name != "uint16":
+    if image.dtype.name != "uint16" or page.photometric == tifffile.PHOTOMETRIC.SEPARATED:
         raise UserError(
             f"it has {page.samplesperpixel} channel(s) of {image.dtype.name}. "
             "Convert it to grey or RGB in uint8, uint16 or float32."
@@ -140,6 +103,20 @@ def _decode_with_opencv(data: bytes) -> np.ndarray:
     if image is None:
         raise OSError("the data is damaged")
     return image if image.ndim == 2 else image[..., [2, 1, 0, 3][: image.shape[-1]]]
+
+
+def _upright(image: np.ndarray, orientation: int | None) -> np.ndarray:
+    turns, flipped = _UPRIGHT.get(orientation or 1, (0, False))
+    return np.rot90(image[:, ::-1] if flipped else image, turns)
+
+
+def _in_srgb(cmyk: Image.Image) -> Image.Image:
+    """Inks need their profile; without it, blacks turn out too deep and colours garish."""
+    try:
+        profile, srgb = io.BytesIO(cmyk.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        return ImageCms.profileToProfile(cmyk, profile, srgb, outputMode="RGB") or cmyk
+    except ImageCms.PyCMSError:
+        return cmyk.convert("RGB")
 
 
 def _check_single_frame(frames: int) -> None:

@@ -4,6 +4,7 @@ Images are [..., height, width, channels] arrays. Files give uint8, uint16 or fl
 networks, losses and pipelines exchange float32 in [0, 1].
 """
 
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -56,3 +57,23 @@ def with_channels(image: np.ndarray, channels: int) -> np.ndarray:
     if image.shape[-1] == channels:
         return image
     return luma(image) if channels == 1 else np.repeat(image, 3, axis=-1)
+
+
+def with_hidden_colours_filled(image: np.ndarray) -> np.ndarray:
+    """Gives wholly transparent pixels the nearest visible colour. Theirs would make a fringe."""
+    _, alpha = split_alpha(image)
+    if alpha is None or alpha.all() or not alpha.any():
+        return image
+    hidden = alpha[..., 0] == 0
+    _, nearest = cv2.distanceTransformWithLabels(
+        hidden.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    filled = image[~hidden][nearest - 1]  # Labels count the visible pixels, row by row, from 1.
+    filled[..., -1:] = alpha
+    return filled
+
+
+def oriented(image: np.ndarray, orientation: int) -> np.ndarray:
+    """The three bits of `orientation` flip left-right, flip up-down and then transpose."""
+    flipped = image[:: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
+    return flipped.swapaxes(0, 1) if orientation & 4 else flipped

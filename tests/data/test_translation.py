@@ -4,7 +4,7 @@ import pytest
 from srtf.config.training import DataOptions, NetworkOptions
 from srtf.data.pipeline import training_batches
 from srtf.data.translation import open_translation_data
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from tests.helpers import photo
 
 

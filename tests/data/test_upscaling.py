@@ -3,8 +3,11 @@ import pytest
 
 from srtf import UserError
 from srtf.config.training import DataOptions, NetworkOptions
+from srtf.data.listing import list_images
+from srtf.data.scale_pairs import load_pair
 from srtf.data.upscaling import open_upscaling_data
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
+from srtf.media.pixels import to_float
 from srtf.media.resize import reduce
 from tests.helpers import noise, photo, write_photos
 
@@ -69,3 +72,11 @@ def test_validation_holds_out_whole_images(tmp_path):
     )
     assert len(val) == 3
     assert sorted(train + val) == list(range(10))
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 4095), (np.float32, 700)])
+def test_data_in_part_of_its_types_range_is_stretched(tmp_path, dtype, white):
+    ramp = np.linspace(0, 1, 64).reshape(8, 8, 1)
+    write_image(tmp_path / "a.tif", (ramp * white).astype(dtype))
+    target = load_pair(list_images(tmp_path)[0], 2, 8, "--crop_size")["target"]
+    np.testing.assert_allclose(to_float(target), ramp, atol=1e-3)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import srtf
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from srtf.media.video import VideoFile
 from tests.helpers import run, started, walking, write_frames, write_video
 

@@ -3,7 +3,8 @@ import pytest
 import skimage.color
 
 import srtf
-from srtf.media.images import read_image, write_image
+from srtf.media.image_writer import write_image
+from srtf.media.images import read_image
 from srtf.media.resize import reduce
 from tests.helpers import evaluate, photo
 

@@ -1,7 +1,8 @@
 import numpy as np
 
 import srtf
-from srtf.media.images import read_image, write_image
+from srtf.media.image_writer import write_image
+from srtf.media.images import read_image
 from tests.helpers import noise, photo, run
 
 

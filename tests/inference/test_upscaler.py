@@ -14,7 +14,7 @@ from srtf.inference.model_file import Model
 from srtf.inference.upscaler import NetworkUpscaler
 from srtf.media.resize import enlarge
 from srtf.networks.upscalers import UPSCALERS, reach
-from tests.helpers import noise
+from tests.helpers import noise, photo
 
 DESIGNS = [
     ("efficient", 1, 3),
@@ -75,3 +75,30 @@ def test_a_luma_network_leaves_chroma_to_bicubic():
 def test_other_arrays_are_refused(image):
     with pytest.raises(srtf.UserError, match="The image"):
         upscaler("scn", 2, 1)(image)
+
+
+def test_an_ensemble_is_the_mean_over_flips_and_turns():
+    model, image = upscaler("efficient", 2, 1), noise((5, 7), np.float32)
+    turned = [np.rot90(model(np.rot90(image, k)), -k) for k in range(4)]
+    turned += [np.rot90(model(np.rot90(image.T, k)), -k).T for k in range(4)]
+    np.testing.assert_allclose(model(image, ensemble=True), np.mean(turned, axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_cut_out_gets_no_dark_fringe(dtype):
+    white = np.iinfo(dtype).max
+    image = np.zeros((12, 12, 4), dtype)
+    image[3:6, 2:9] = white, white // 2, 0, white
+    high = srtf.load("scn-x2")(image) / white
+    visible = high[high[..., 3] > 0]
+    assert len(visible) > 6 * 14
+    np.testing.assert_allclose(visible[:, :3], np.tile([1, 0.5, 0], (len(visible), 1)), atol=0.01)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 4095), ("f", 3000), ("f", 1e-3)])
+def test_any_intensity_range_is_enlarged_like_the_usual_one(dtype, white):
+    model, image = srtf.load("scn-x2"), photo(20, 20)[..., 0] / 255
+    image[0, 0] = 1
+    high = model((image * white).astype(dtype))
+    assert high.dtype == dtype
+    np.testing.assert_allclose((high / white).clip(0, 1), model(image).clip(0, 1), atol=2e-3)

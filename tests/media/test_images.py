@@ -2,14 +2,17 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from srtf import UserError
-from srtf.media.images import read_image, write_image
+from srtf.media.image_writer import write_image
+from srtf.media.images import read_image
 from tests.helpers import noise, photo
 
 
-@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [
@@ -66,3 +69,31 @@ def test_a_stack_is_never_silently_its_first_page(tmp_path):
 def test_a_format_that_would_lose_bits_is_refused(tmp_path):
     with pytest.raises(UserError, match="16-bit"):
         write_image(tmp_path / "a.jpg", noise((4, 4, 3), np.uint16))
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 4), st.sampled_from(["u1", "u2"]))
+def test_any_png_is_read_back(tmp_path_factory, height, width, channels, dtype):
+    path, image = (
+        tmp_path_factory.getbasetemp() / "any.png",
+        noise((height, width, channels), dtype),
+    )
+    write_image(path, image)
+    np.testing.assert_array_equal(read_image(path), image, strict=True)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("compression", [None, "tiff_lzw"])
+def test_a_deep_tiff_is_turned_as_pillow_turns_a_plain_one(tmp_path, orientation, compression):
+    image, tags = noise((3, 5)), {274: orientation}
+    Image.fromarray(image).save(tmp_path / "plain.tif", tiffinfo=tags)
+    deep = Image.fromarray(image.astype(np.uint16))
+    deep.save(tmp_path / "deep.tif", tiffinfo=tags, compression=compression)
+    np.testing.assert_array_equal(*(read_image(tmp_path / f"{n}.tif") for n in ("deep", "plain")))
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"), [("a.tif", "CMYK"), ("a.jpg", "CMYK"), ("a.webp", "RGB"), ("a.bmp", "RGB")]
+)
+def test_other_formats_keep_their_colours(tmp_path, name, mode):
+    Image.new("RGB", (8, 8), (200, 90, 30)).convert(mode).save(tmp_path / name)
+    np.testing.assert_allclose(read_image(tmp_path / name)[4, 4].astype(int), (200, 90, 30), atol=3)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import srtf
-from srtf.media.images import read_image, write_image
+from srtf.media.image_writer import write_image
+from srtf.media.images import read_image
 from tests.helpers import evaluate, noise, photo, run, train
 
 SMALL = {"critic_filters": 2, "filters": 4, "levels": 3, "load_size": 30, "batch_size": 2}

@@ -5,7 +5,8 @@ import srtf
 from srtf import metrics
 from srtf.data.listing import list_images
 from srtf.data.squares import load_square_pair
-from srtf.media.images import read_image, write_image
+from srtf.media.image_writer import write_image
+from srtf.media.images import read_image
 from tests.helpers import evaluate, photo, records, run, train, try_train, weights_of
 
 SMALL = {

@@ -3,7 +3,7 @@ import pytest
 
 import srtf
 from srtf.inference.model_card import read_card
-from srtf.media.images import write_image
+from srtf.media.image_writer import write_image
 from tests.helpers import photo, records, train, try_train
 
 
