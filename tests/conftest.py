@@ -63,5 +63,6 @@ def predictor(tmp_path_factory, footage):
     """The directory of a run that has learnt how the squares in `footage` move."""
     sizes = {"frame_height": 32, "frame_width": 48, "crop_size": 24, "levels": 2, "score_patch": 6}
     flags = {"max_steps": 250, "learning_rate": 5e-3, "frame_rate": 25, "look_ahead": 2}
+    sizes |= {"num_pred": 2}
     folder = tmp_path_factory.mktemp("predictor")
     return train(folder, footage, preset="frame_prediction_cpu", augment="none", **sizes, **flags)

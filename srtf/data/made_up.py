@@ -24,7 +24,7 @@ def hurry(frames: np.ndarray, rng: np.random.Generator) -> Altered:
 
 
 def glide(frames: np.ndarray, rng: np.random.Generator) -> Altered:
-    """A copy of something that moves slides along, rigid, at about 0.7% of the width a frame."""
+    """A copy of something that moves slides along, faded, at 0.4 to 0.9% of the width."""
     height, width = frames.shape[1:3]
     first = len(frames) // 2
     y, x = _busy_place(frames[first : first + 3], rng)
@@ -32,8 +32,9 @@ def glide(frames: np.ndarray, rng: np.random.Generator) -> Altered:
     outline = np.clip(differs / 0.05 - 0.5, 0, 1) * _oval(
         (height, width), y, x, height / 10, width / 25
     )
-    speed = rng.uniform(0.005, 0.009) * width * (1 if x < width / 2 else -1)
-    return _slid(frames, frames[first], outline, speed)
+    speed = rng.uniform(0.004, 0.009) * width * (1 if x < width / 2 else -1)
+    grey = np.median(frames[first])
+    return _slid(frames, grey + rng.uniform(0.4, 1) * (frames[first] - grey), outline, speed)
 
 
 def intrude(frames: np.ndarray, rng: np.random.Generator) -> Altered:

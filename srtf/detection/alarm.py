@@ -71,7 +71,7 @@ def _calibrate(detector: Detector, normal: Path) -> None:
             fitted = ahead(detector.form.fit(frame.pixels) for frame in video.frames())
             yield with_progress(fitted, f"calibrating on {video.name}", len(video))
 
-    detector.calibration = detector.calibrate(runs)
+    detector.calibration = detector.calibrate(runs())
 
 
 def _read_mask(path: Path, form: FrameFormat) -> np.ndarray:

@@ -18,7 +18,7 @@ _HEAD = """<!DOCTYPE html>
 <style>
   body { font: 15px/1.4 system-ui, sans-serif; max-width: 900px; margin: 2em auto; padding: 0 1em }
   img { max-width: 100% }
-  pre { overflow-x: auto }
+  pre { white-space: pre-wrap }
   .events { display: grid; grid-template-columns: repeat(auto-fill, minmax(280px, 1fr)); gap: 1em }
   figure { margin: 0 }
 </style>

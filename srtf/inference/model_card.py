@@ -30,7 +30,6 @@ class Calibration:
     """What a frame predictor did on normal footage that it was not trained on."""
 
     frames: int
-    errors: list[list[float]]  # The mean squared error in each cell of a grid over the frame.
     scores: list[float]  # The quantiles 0, 0.001, ..., 1.
 
 
@@ -127,10 +126,8 @@ def _check_ranges(card: ModelCard) -> None:
             raise ValueError(f"{name} is out of range")
     if card.frame_rate is not None and card.frame_rate <= 0:
         raise ValueError("frame_rate is out of range")
-    if known := card.calibration:
-        widths = {len(row) for row in known.errors}
-        if len(widths) != 1 or 0 in widths or len(known.scores) != QUANTILES:
-            raise ValueError("calibration has the wrong shape")
+    if card.calibration and len(card.calibration.scores) != QUANTILES:
+        raise ValueError("calibration has the wrong length")
 
 
 def _checked_flags(flags: dict[str, Any]) -> dict[str, Any]:

@@ -86,9 +86,8 @@ class FramePrediction(AdversarialTask):
         return previews
 
     def card_to_save(self) -> ModelCard:
-        if (val := self._val) is None or next(val.runs(self._calibration_frames), None) is None:
-            return self.card
-        calibration = self._detector.calibrate(lambda: val.runs(self._calibration_frames))
+        runs = self._val.runs(self._calibration_frames) if self._val else ()
+        calibration = self._detector.calibrate(runs)
         return dataclasses.replace(self.card, calibration=calibration)
 
     def _last(self, clips: tf.Tensor) -> tf.Tensor:

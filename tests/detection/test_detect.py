@@ -101,3 +101,10 @@ def test_a_pipe_is_reported_while_it_is_open_and_ctrl_c_writes_the_page(tmp_path
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
     assert (tmp_path / "report.html").exists()
+
+
+def test_ped2_reaches_the_papers_figure_without_normalizing(real_data, tmp_path):
+    ped2 = real_data / "ped2"
+    report = detect(ped2 / "testing/frames", tmp_path, "ped2", labels=ped2 / "labels/ped2.mat")
+    assert report["frames"] == 2010 - 12 * 4
+    assert report["model"]["auc_raw_micro"] >= 95.4

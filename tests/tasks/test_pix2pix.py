@@ -66,3 +66,12 @@ def test_evaluate_names_its_feature_network(tmp_path, paper_run, pairs, tiny_res
     assert figures["images"]["0.png"]["psnr"] == pytest.approx(
         -10 * np.log10(error.mean()), abs=1e-4
     )
+
+
+def test_facades_paints_windows_darker_than_the_wall():
+    labels = np.full((256, 256, 3), (0, 48, 255), np.uint8)
+    rows, columns = np.indices((256, 256))
+    windows = (rows % 64 > 20) & (rows % 64 < 52) & (columns % 48 > 16) & (columns % 48 < 36)
+    labels[windows] = 0, 128, 255
+    photograph = srtf.load("facades")(labels)
+    assert photograph[windows].mean() < photograph[~windows].mean() - 15
