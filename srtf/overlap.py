@@ -1,11 +1,14 @@
-"""Running an iterator in a thread of its own, so that decoding overlaps computing."""
+"""Running one stage of a stream in a thread of its own, so that it overlaps the others."""
 
+import collections
 import queue
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _END = object()
 
@@ -42,3 +45,14 @@ def ahead(items: Iterable[T], depth: int = 8, join: bool = False) -> Generator[T
             ready.get()
         if join:
             producer.join()
+
+
+def map_behind(function: Callable[[T], R], items: Iterable[T], depth: int = 3) -> Iterator[R]:
+    """Like `map`, but works on each item while the caller's thread makes up to `depth` more."""
+    pending: collections.deque[Future[R]] = collections.deque()
+    with ThreadPoolExecutor(1) as worker:
+        for item in items:
+            pending.append(worker.submit(function, item))
+            while pending and (len(pending) > depth or pending[0].done()):
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)

@@ -18,8 +18,17 @@ from srtf.inference.model_card import QUANTILES, Calibration, ModelCard
 from srtf.inference.model_file import Model
 from srtf.inference.surprise import Surprise, squared
 from srtf.media.pixels import from_float
+from srtf.overlap import map_behind
 
 _QUANTILES = np.linspace(0, 1, QUANTILES)
+
+
+class _Prediction(NamedTuple):
+    last_seen: np.ndarray
+    predicted: np.ndarray
+    true: np.ndarray
+    lead: int
+    before: np.ndarray  # The true frame before this one.
 
 
 class Scored(NamedTuple):
@@ -71,7 +80,7 @@ class Detector:
 
     def stream(self, frames: Iterable[np.ndarray]) -> Iterator[Scored]:
         """Takes frames in `form`. Scores those from `time_steps` on, `look_ahead` frames late."""
-        return _smoothed(self._unsmoothed(frames), self.look_ahead)
+        return _smoothed(map_behind(self._score, self._predictions(frames)), self.look_ahead)
 
     def calibrate(self, runs: Iterable[Iterable[np.ndarray]]) -> Calibration | None:
         """Measures the frames of normal videos, if there are any."""
@@ -80,21 +89,28 @@ class Detector:
             Calibration(len(scores), np.quantile(scores, _QUANTILES).tolist()) if scores else None
         )
 
-    def _unsmoothed(self, frames: Iterable[np.ndarray]) -> Iterator[Scored]:
-        """From frame `time_steps` on, each judged by its furthest prediction."""
-        length = self.time_steps + self.num_pred
-        window: collections.deque[np.ndarray] = collections.deque(maxlen=length)
+    def _predictions(self, frames: Iterable[np.ndarray]) -> Iterator[_Prediction]:
+        """Each frame from `time_steps` on. The further half of each forward pass is used."""
+        every = max(self.num_pred // 2, 1)
+        window: collections.deque[np.ndarray] = collections.deque(
+            maxlen=self.time_steps + self.num_pred
+        )
+        lead = 0
         for number, frame in enumerate(frames):
             window.append(frame)
-            if len(window) < length:
+            if number < self.time_steps:
                 continue
-            seen = list(window)[: self.time_steps]
-            predicted = self._predict(seen)
-            for index in range(self.time_steps if number == length - 1 else length - 1, length):
-                true, lead = window[index], index - self.time_steps + 1
-                heat = self._surprise(seen[-1], predicted[lead - 1], true, lead, self.watched)
-                change = float((self.watched * squared(window[index - 1] - true)).mean())
-                yield Scored(float(heat.max()), heat, 10 * math.log10(max(change, 1e-10)))
+            if lead in (0, self.num_pred):
+                lead = max(lead - every, 0)
+                seen = list(window)[: -lead - 1][-self.time_steps :]
+                predicted = self._predict(seen)
+            lead += 1
+            yield _Prediction(seen[-1], predicted[lead - 1], frame, lead, window[-2])
+
+    def _score(self, one: _Prediction) -> Scored:
+        heat = self._surprise(one.last_seen, one.predicted, one.true, one.lead, self.watched)
+        change = float((self.watched * squared(one.before - one.true)).mean())
+        return Scored(float(heat.max()), heat, 10 * math.log10(max(change, 1e-10)))
 
     def _predict(self, seen: list[np.ndarray]) -> list[np.ndarray]:
         with on_device():

@@ -3,8 +3,6 @@
 import cv2
 import numpy as np
 
-from srtf.media.pixels import from_float
-
 # Stored thresholds rest on these, so they are part of the model format.
 _CHANGE_FLOOR = 1e-3  # A pixel counts as half moving if its squared change is this.
 _MOVING_FLOOR = 0.3  # Keeps a patch in which few pixels move from scoring high.
@@ -22,9 +20,11 @@ class Surprise:
 
     def __init__(self, patch: int) -> None:
         self._patch = patch
+        # Dense inverse search (Kroeger et al. 2016).
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
         self._flow.setFinestScale(0)
-        self._flow.setGradientDescentIterations(8)
+        self._flow.setPatchStride(5)
+        self._flow.setGradientDescentIterations(4)
         self._flow.setVariationalRefinementIterations(0)
 
     def __call__(
@@ -38,19 +38,11 @@ class Surprise:
         """A [height, width] map, for frames that lie `lead` frames after the `last` one seen."""
         change, error = (watched * squared(true - other) for other in (last, predicted))
         moving = change / (change + _CHANGE_FLOOR)
-        astray = np.sqrt(2 * squared(self._motion(last, true) - self._motion(last, predicted)))
+        start = _for_flow(last)
+        flows = [self._flow.calc(start, _for_flow(end), None) for end in (true, predicted)]  # type: ignore[call-overload]
+        astray = cv2.magnitude(*cv2.split(flows[0] - flows[1]))[: len(last), : last.shape[1]]
         motion = self._mean(moving * astray / lead) / (self._mean(moving) + _MOVING_FLOOR)
         return motion + _LOOKS_WEIGHT * self._mean(error) / (self._mean(change) + _ERROR_FLOOR)
-
-    def _motion(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Dense inverse search (Kroeger et al. 2016): [height, width, 2], in pixels."""
-        height, width = before.shape[:2]
-        padding = [(0, max(_SMALLEST_FLOW_SIDE - side, 0)) for side in (height, width)]
-        first, second = (
-            np.pad(from_float(frame.mean(axis=-1), np.uint8), padding, "edge")
-            for frame in (before, after)
-        )
-        return self._flow.calc(first, second, None)[:height, :width]  # type: ignore[call-overload]
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         return cv2.blur(values, (self._patch, self._patch))
@@ -59,3 +51,10 @@ class Surprise:
 def squared(difference: np.ndarray) -> np.ndarray:
     """The mean square over the channels."""
     return np.einsum("yxc,yxc->yx", difference, difference) / difference.shape[-1]
+
+
+def _for_flow(frame: np.ndarray) -> np.ndarray:
+    grey = cv2.transform(frame, np.full((1, frame.shape[-1]), 255 / frame.shape[-1]))
+    below, right = (max(_SMALLEST_FLOW_SIDE - side, 0) for side in grey.shape)
+    rounded = cv2.convertScaleAbs(np.maximum(grey, 0))
+    return cv2.copyMakeBorder(rounded, 0, below, 0, right, cv2.BORDER_REPLICATE)
