@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import keras
 import numpy as np
@@ -9,7 +10,7 @@ import tensorflow as tf
 
 from srtf.config.commands import SamplingOptions
 from srtf.data.squares import as_low_square
-from srtf.devices import on_device
+from srtf.devices import device, on_device
 from srtf.inference.arrays import as_batch
 from srtf.inference.model_card import ModelCard
 from srtf.inference.model_file import Model
@@ -69,10 +70,22 @@ class Sampler:
     ) -> np.ndarray:
         """Each sub-pixel gets the level at which its cumulative probability passes its `noise`."""
         with on_device():
-            pixels = self._loop(
-                self._condition(low), noise, tf.constant(mu, tf.float32), tf.constant(greedy)
+            context, settings = (
+                self._condition(low),
+                (tf.constant(mu, tf.float32), tf.constant(greedy)),
             )
-        return to_float(from_float(pixels.numpy(), np.uint8))
+        # A pixel's operations are too small to spread over cores, so two halves run at once.
+        parts = 2 if device() == "cpu" and len(low) % 2 == 0 else 1
+        contexts, noises = tf.split(context, parts), tf.split(noise, parts)
+        loop = self._loop.get_concrete_function(contexts[0], noises[0], *settings)
+
+        def draw_part(context: tf.Tensor, noise: tf.Tensor) -> np.ndarray:
+            with on_device():
+                return loop(context, noise, *settings).numpy()
+
+        with ThreadPoolExecutor(parts) as pool:
+            pixels = np.concatenate(list(pool.map(draw_part, contexts, noises)))
+        return to_float(from_float(pixels, np.uint8))
 
     def _noise(self, low: np.ndarray, seed: int, number: int) -> np.ndarray:
         """Follows from the image itself, and so not from its place among other inputs."""

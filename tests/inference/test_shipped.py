@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pytest
 
 import srtf
@@ -40,3 +41,14 @@ def test_scn_beats_bicubic_on_a_photograph():
 
 def test_scn_on_set5(real_data, tmp_path):
     assert evaluate(tmp_path, model="scn-x2", data=real_data / "set5")["mean"]["psnr"] >= 36.4
+
+
+@pytest.mark.parametrize("colour", [(128, 128, 128), (200, 60, 30), (90, 150, 230)])
+def test_sharp_has_no_checkerboard_or_colour_shift(colour):
+    flat = srtf.load("sharp-x4")(np.full((64, 64, 3), colour, np.uint8))
+    assert np.abs(flat[80:-80, 80:-80].astype(int) - colour).max() <= 2
+
+
+def test_sharp_on_set14(real_data, tmp_path):
+    figures = evaluate(tmp_path, model="sharp-x4", data=real_data / "set14", feature_network="none")
+    assert figures["mean"]["psnr"] >= 25.5
