@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -13,6 +14,9 @@ from tests.helpers import train, walking, write_frames, write_photos
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 devices.set_device("cpu")
 devices.replica_devices(3)
+
+# A shell ignores Ctrl-C for a background job, and the commands that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile(
     "quick", max_examples=40, deadline=None, derandomize=True, database=None
