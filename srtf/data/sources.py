@@ -1,7 +1,9 @@
 """What a pipeline draws examples from, and in which order."""
 
 import abc
+import ctypes
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -74,9 +76,24 @@ class ShuffledOrder:
         return items.astype(np.int32), indices.astype(np.int32)
 
 
+class _TrimmingCache(cachetools.LRUCache):
+    """glibc keeps freed memory for the thread that took it, so each loader would hoard a cache."""
+
+    _evicted = 0
+
+    def popitem(self) -> tuple[object, Example]:
+        key, example = super().popitem()
+        self._evicted += size_of(example)
+        if self._evicted > self.maxsize / 16 and sys.platform == "linux":
+            self._evicted = 0
+            if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none.
+                trim(0)
+        return key, example
+
+
 def cached_in_memory(load: Callable[..., Example]) -> Callable[..., Example]:
     """Remembers what `load` gave, for somewhat more data than the shuffle's window holds."""
-    cache: cachetools.LRUCache[object, Example] = cachetools.LRUCache(2 * SHUFFLE_BYTES, size_of)
+    cache = _TrimmingCache(2 * SHUFFLE_BYTES, size_of)
     return cachetools.cached(cache, condition=threading.Condition())(load)
 
 
