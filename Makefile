@@ -1,16 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv-peers
 DEMO_MINUTES ?= 1
 
-.PHONY: install test lint demo
+.PHONY: install test lint demo check-wheel bench reproduce needs-data
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "srtf needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev,perceptual]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,export,perceptual]'
 	touch $@
 
 test: install
@@ -29,3 +30,20 @@ demo: install
 	@echo
 	@echo "Side by side: runs/demo/pictures/astronaut.png.compare.png"
 	@echo "The run:      $(BIN)/tensorboard --logdir=runs/demo"
+
+check-wheel:
+	PYTHON=$(PYTHON) scripts/check_install.sh wheel
+
+bench: needs-data install $(PEERS)/.installed
+	$(BIN)/python benchmarks/speed.py "$(SRTF_DATA)" $(PEERS)/bin/python
+
+reproduce: needs-data install
+	$(BIN)/python benchmarks/reproduce.py "$(SRTF_DATA)"
+
+needs-data:
+	@test -d "$(SRTF_DATA)" || { echo "Set SRTF_DATA to the folder that data/README.md describes."; exit 2; }
+
+$(PEERS)/.installed: benchmarks/peers/requirements.txt
+	test -x $(PEERS)/bin/python || $(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@

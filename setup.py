@@ -12,6 +12,6 @@ setup(
     package_data={
         "srtf": ["py.typed"],
         "srtf.presets": ["*.flags"],
-        "srtf.shipped": ["*.keras", "catalog.json"],
+        "srtf.shipped": ["*.keras", "*.onnx", "catalog.json"],
     },
 )

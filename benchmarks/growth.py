@@ -62,12 +62,12 @@ def train_steps(folder: Path, steps: int) -> Arguments:
 
 def upscale_images(folder: Path, count: int) -> Arguments:
     images = copies(folder, count, 128)
-    return ["upscale", str(images), f"--output={folder / 'out'}", "--model=scn-x2"]
+    return ["upscale", str(images), f"--output={folder / 'out'}"]
 
 
 def upscale_pixels(folder: Path, pixels: int) -> Arguments:
     images = copies(folder, 1, round(pixels**0.5))
-    return ["upscale", str(images), f"--output={folder / 'out'}", "--model=scn-x2"]
+    return ["upscale", str(images), f"--output={folder / 'out'}"]
 
 
 def detect_frames(folder: Path, frames: int) -> Arguments:
@@ -83,7 +83,7 @@ CASES: dict[Callable[[Path, int], Arguments], int] = {
     train_hdf5: 50_000,
     train_steps: 600,
     upscale_images: 50,
-    upscale_pixels: 1_000_000,
+    upscale_pixels: 2_400_000,
     detect_frames: 1500,
 }
 

@@ -1,9 +1,14 @@
-"""Copies a trained model into the package, and enters it in the catalog with its checksum."""
+"""Copies a trained model into the package, and enters it in the catalog with its checksums."""
 
 import argparse
 import shutil
+import tempfile
+from pathlib import Path
 
+from srtf.config.commands import ExportConfig
+from srtf.exporting.run import export
 from srtf.files import to_json, write_text
+from srtf.inference.model_card import read_card
 from srtf.inference.shipped import CATALOG, SHIPPED, checksum, find_model, read_catalog
 
 
@@ -16,8 +21,14 @@ def main() -> None:
     parser.add_argument("--scores", required=True, help="what `srtf evaluate` measured")
     entry = vars(parser.parse_args())
     name, source = entry.pop("name"), find_model(entry.pop("model"))
-    entry["sha256"] = checksum(shutil.copyfile(source, SHIPPED / f"{name}.keras"))
-    write_text(CATALOG, to_json(read_catalog() | {name: entry}, indent=2) + "\n")
+    files = [shutil.copyfile(source, SHIPPED / f"{name}.keras")]
+    if read_card(source).is_upscaler:
+        with tempfile.TemporaryDirectory() as folder:
+            result = export(ExportConfig(str(source), "onnx", Path(folder) / "model.onnx"))
+            files.append(shutil.copyfile(result.path, SHIPPED / f"{name}.onnx"))
+        print(result)
+    entry["sha256"] = {path.suffix: checksum(path) for path in files}
+    write_text(CATALOG, to_json(dict(sorted((read_catalog() | {name: entry}).items())), 2) + "\n")
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ def load(model: str | os.PathLike[str]) -> Any:
     Returns:
         A callable from NumPy images to NumPy images of the same type.
     """
-    from srtf.inference import runners
+    from srtf.inference import loading
 
-    return runners.load(model)
+    return loading.load(model)
 
 
 def read_clip(

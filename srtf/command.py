@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 import logging
+import logging.handlers
 import os
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from typing import Any
 from srtf.config.common import DeviceOptions, ReportOptions
 from srtf.config.options import Options, option
 from srtf.config.parsing import Arguments, describe, parse
+from srtf.devices import set_device
 from srtf.errors import UserError
 from srtf.files import to_json, write_text
 
@@ -76,9 +78,9 @@ def start_tensorflow(options: DeviceOptions) -> None:
     quiet = not (_log.isEnabledFor(logging.DEBUG) or options.log_device_placement)
     if quiet:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    with _native_stderr_hidden() if quiet else contextlib.nullcontext():
+    with native_messages_hidden() if quiet else contextlib.nullcontext():
         tf = importlib.import_module("tensorflow")
-        importlib.import_module("srtf.devices").set_device(options.device)
+        set_device(options.device)
     if quiet:
         tf.get_logger().setLevel(logging.ERROR)
     if options.log_device_placement:
@@ -106,14 +108,22 @@ def _progress_on_stderr() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _native_stderr_hidden() -> Iterator[None]:
-    """TensorFlow's libraries write to descriptor 2 as they load, whatever the log level."""
+def native_messages_hidden() -> Iterator[None]:
+    """TensorFlow's libraries write to descriptor 2 whatever the log level. srtf's own log stays."""
+    if _log.isEnabledFor(logging.DEBUG):
+        yield
+        return
     sys.stderr.flush()
-    original = os.dup(2)
+    held, handlers = logging.handlers.BufferingHandler(capacity=sys.maxsize), _log.handlers
+    original, _log.handlers = os.dup(2), [held]
     with tempfile.TemporaryFile() as sink:
         os.dup2(sink.fileno(), 2)
         try:
             yield
         finally:
+            sys.stderr.flush()
             os.dup2(original, 2)
             os.close(original)
+            _log.handlers = handlers
+            for record in held.buffer:
+                _log.handle(record)

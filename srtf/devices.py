@@ -1,13 +1,23 @@
-"""Which CPU or GPUs srtf computes on."""
+"""Which CPU or GPUs srtf computes on. Where there can be no GPU, choosing loads no TensorFlow."""
 
 import contextlib
-
-import tensorflow as tf
+import importlib.util
+import os
+import sys
+from typing import Any
 
 from srtf.config.common import parse_device
 from srtf.errors import UserError
 
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")  # NVIDIA, WSL and AMD.
+
 _chosen: str | None = None
+
+
+def may_have_gpu() -> bool:
+    """Apple's and Intel's GPUs come as plug-ins."""
+    has_plugin = importlib.util.find_spec("tensorflow-plugins") is not None
+    return has_plugin or any(map(os.path.exists, _GPU_DRIVERS))
 
 
 def device() -> str:
@@ -19,7 +29,8 @@ def set_device(name: str) -> str:
     """Selects 'auto', 'cpu', 'gpu' or 'gpu:N' (or 'cuda', 'cuda:N'), and returns `device()`."""
     global _chosen
     kind, index = parse_device(name)
-    gpus = tf.config.get_visible_devices("GPU")
+    is_worth_asking = "tensorflow" in sys.modules or may_have_gpu()
+    gpus = _tf().config.get_visible_devices("GPU") if is_worth_asking else []
     if kind == "gpu" and index >= len(gpus):
         raise UserError(
             f"The device '{name}' is absent: TensorFlow sees {len(gpus)} GPU(s), numbered from 0. "
@@ -27,14 +38,14 @@ def set_device(name: str) -> str:
         )
     for gpu in gpus:
         with contextlib.suppress(RuntimeError):  # Too late if the caller has used TensorFlow.
-            tf.config.experimental.set_memory_growth(gpu, True)
+            _tf().config.experimental.set_memory_growth(gpu, True)
     _chosen = "cpu" if kind == "cpu" or not gpus else f"gpu:{index}"
     return _chosen
 
 
 def on_device() -> contextlib.AbstractContextManager[None]:
     """A scope that places variables and operations on `device()`."""
-    return tf.device(_tensorflow_name(*parse_device(device())))
+    return _tf().device(_tensorflow_name(*parse_device(device())))
 
 
 def replica_devices(count: int) -> list[str]:
@@ -42,10 +53,10 @@ def replica_devices(count: int) -> list[str]:
     kind, first = parse_device(device())
     if kind == "cpu" and count > 1:
         with contextlib.suppress(RuntimeError):  # Too late; those that exist may be enough.
-            cpu = tf.config.list_physical_devices("CPU")[0]
-            logical = [tf.config.LogicalDeviceConfiguration() for _ in range(count)]
-            tf.config.set_logical_device_configuration(cpu, logical)
-    available = len(tf.config.list_logical_devices(kind.upper())) - first
+            cpu = _tf().config.list_physical_devices("CPU")[0]
+            logical = [_tf().config.LogicalDeviceConfiguration() for _ in range(count)]
+            _tf().config.set_logical_device_configuration(cpu, logical)
+    available = len(_tf().config.list_logical_devices(kind.upper())) - first
     if available < count:
         cause = "TensorFlow has already started with" if kind == "cpu" else "there are"
         raise UserError(
@@ -58,15 +69,19 @@ def replica_devices(count: int) -> list[str]:
 def keep_only_devices(count: int) -> None:
     """Hides all but `count` GPUs from `device()` on: a worker among several uses all it sees."""
     kind, first = parse_device(device())
-    gpus = tf.config.get_visible_devices("GPU")[first : first + count] if kind == "gpu" else []
+    gpus = _tf().config.get_visible_devices("GPU")[first : first + count] if kind == "gpu" else []
     if count > (available := max(len(gpus), 1)):
         raise UserError(
             f"--num_replicas={count}, but this worker has {available} device(s) from {device()} "
             f"on. Give {available}, and start more workers instead."
         )
-    tf.config.set_visible_devices(gpus, "GPU")
+    _tf().config.set_visible_devices(gpus, "GPU")
     set_device(kind)
 
 
 def _tensorflow_name(kind: str, index: int) -> str:
     return f"/device:{kind.upper()}:{index}"
+
+
+def _tf() -> Any:
+    return importlib.import_module("tensorflow")

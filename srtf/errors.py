@@ -1,7 +1,9 @@
 """The exceptions that stand for a mistake the user can mend."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Mapping
+from types import ModuleType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -32,3 +34,14 @@ def look_up(table: Mapping[str, T], name: str, kind: str) -> T:
             f"Choose from: {', '.join(table)}."
         )
     return table[name]
+
+
+def import_extra(module: str, extra: str, needed_by: str) -> ModuleType:
+    """Imports a module that a plain install leaves out."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(
+            f"{needed_by} needs the package {error.name}. "
+            f"In srtf's checkout, run: pip install '.[{extra}]'"
+        ) from error

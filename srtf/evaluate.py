@@ -1,7 +1,7 @@
 """Score a model on whole images, beside its baseline.
 
 Example:
-  srtf evaluate --model=scn-x2 --data=set5/
+  srtf evaluate --model=quality-x2 --data=set5/
 """
 
 import sys

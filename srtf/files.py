@@ -21,7 +21,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yields a hidden name beside `path`, and renames it to `path` on success."""
     # The suffix stays last because Keras and Pillow choose the format by it.
     partial = path.with_name(f".{path.stem[:100]}.{os.getpid()}.partial{path.suffix}")
-    with _writing(path):
+    with writing(path):
         try:
             yield partial
             with partial.open("rb+") as written:
@@ -35,7 +35,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def appending(path: Path, anew: bool = False) -> Iterator[IO[str]]:
     """A log, whose every line reaches the file at once."""
     mode = "w" if anew else "a"
-    with _writing(path), path.open(mode, 1, "utf-8", "surrogateescape", newline="") as log:
+    with writing(path), path.open(mode, 1, "utf-8", "surrogateescape", newline="") as log:
         yield log
 
 
@@ -43,7 +43,7 @@ def appending(path: Path, anew: bool = False) -> Iterator[IO[str]]:
 def exclusive(folder: Path) -> Iterator[None]:
     """Locks a folder against other processes. The system unlocks it even after `kill -9`."""
     lock = filelock.FileLock(folder / ".lock", blocking=False)
-    with _writing(folder / ".lock"):
+    with writing(folder / ".lock"):
         try:
             lock.acquire()
         except filelock.Timeout as error:
@@ -67,7 +67,7 @@ def remove_partial_files(folder: Path) -> None:
 
 def set_aside(path: Path) -> Path:
     """Renames a damaged file, from which someone may yet save something."""
-    with _writing(path):
+    with writing(path):
         return path.replace(path.with_name(f"{path.name}.damaged"))
 
 
@@ -98,7 +98,7 @@ def read_text(path: Path) -> str:
         is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
     except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        raise cannot_read(path, error) from error
     except UnicodeDecodeError as error:
         raise UserError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
     if "\0" in text:
@@ -123,6 +123,12 @@ def unquote(text: str) -> str:
     return text[1:-1] if is_quoted else text
 
 
+def cannot_read(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+    )
+
+
 def cannot_write(path: Path, cause: object) -> UserError:
     return UserError(
         f"{path}: cannot be written ({cause}). Check the path, its permissions and the free space."
@@ -135,7 +141,8 @@ def _has_own_lock(inner: Path, outer: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Makes the folder for `path`, and turns a failure inside into a message."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield

@@ -3,6 +3,7 @@
 from srtf.errors import UserError
 
 IMAGE_PIXELS = 170_000_000  # Just under Pillow's own limit.
+OUTPUT_PIXELS = 16 * IMAGE_PIXELS
 VIDEO_FRAMES = 20_000_000  # Nine days at 25 frames a second.
 PATCHES = 200_000_000
 PATCH_SIDE = 1024

@@ -14,7 +14,7 @@ from srtf.config.parsing import Arguments
 def _translate(arguments: Arguments) -> int:
     config = TranslateConfig.from_flags(arguments.values())
     start_tensorflow(config.hardware)
-    from srtf.inference.translator import translate_files
+    from srtf.inference.translate_files import translate_files
 
     outcome = translate_files(arguments.positional, config)
     print(outcome)

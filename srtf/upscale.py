@@ -1,7 +1,7 @@
-"""Enlarge images, videos and folders of them: srtf upscale INPUT... --output=PATH
+"""Enlarge images, videos and folders of them: srtf upscale INPUT... [--output=PATH]
 
 Example:
-  srtf upscale photo.jpg --output=photo_x2.png --model=scn-x2
+  srtf upscale photo.jpg --scale=4
 """
 
 import sys
@@ -9,13 +9,18 @@ import sys
 from srtf.command import Command, start_tensorflow
 from srtf.config.commands import UpscaleConfig
 from srtf.config.parsing import Arguments
+from srtf.devices import may_have_gpu, set_device
 
 
 def _upscale(arguments: Arguments) -> int:
     config = UpscaleConfig.from_flags(arguments.values())
-    start_tensorflow(config.hardware)
+    from srtf.inference.loading import needs_tensorflow
     from srtf.inference.upscale_files import upscale_files
 
+    if needs_tensorflow(config.model) or may_have_gpu():
+        start_tensorflow(config.hardware)
+    else:
+        set_device(config.hardware.device)
     outcome = upscale_files(arguments.positional, config)
     print(outcome)
     return 2 if outcome.failed else 0

@@ -23,6 +23,7 @@ LOWEST_FIRST = [
     "tasks",
     "detection",
     "evaluation",
+    "exporting",
     "command",
     *COMMANDS,
     "__init__",

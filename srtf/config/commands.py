@@ -1,5 +1,6 @@
 """The flags of the commands other than `srtf.train`."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +69,9 @@ class EvaluateConfig(Options):
     )
     inputs: Path | None = option(None, "Inputs matched by name, in place of bicubic reductions.")
     scale: int | None = option(None, "The scale, for bicubic.", at_least=1, below=SCALE_LIMIT)
+    jpeg_quality: int = option(
+        0, "Upscalers: save the inputs as JPEG at this quality. 0 is off.", at_least=0, at_most=100
+    )
     color: str = option("luma", "What PSNR and SSIM compare.", choices=("luma", "rgb"))
     shave: int | None = option(None, "Border pixels left out, if not the scale.", at_least=0)
     pictures: Path | None = option(None, "Write side-by-side pictures into this folder.")
@@ -99,19 +103,67 @@ class TranslateConfig(Options):
 
 @dataclass(frozen=True)
 class UpscaleConfig(Options):
-    output: Path = option(REQUIRED, "A folder, or for one input image a file name.")
-    model: str = option("scn-x2", f"{MODEL_HELP} bicubic works too.")
-    scale: int | None = option(
-        None, "The scale. It must agree with the model's.", at_least=1, below=SCALE_LIMIT
+    output: Path | None = option(
+        None, "A folder, or for one input a file name. By default NAME_x2 beside each input."
     )
-    width: int = option(
-        0, "Resize the model's result to this width. 0 leaves it.", at_least=0, at_most=100_000
+    model: str = option("", f"{MODEL_HELP} bicubic works too. By default one that suits each file.")
+    scale: float | None = option(
+        None,
+        "By default the model's, or 2. Any number, unless it contradicts --model.",
+        at_least=1,
+        below=SCALE_LIMIT,
     )
+    width: int = option(0, "The output's width, in place of --scale.", at_least=0, at_most=100_000)
     ensemble: bool = option(False, "Average over the eight flips and turns; eight times as slow.")
     compare: bool = option(False, "Also write each image beside bicubic's, as NAME.compare.png.")
-    tile: int = option(256, "Side of the input tiles, which bounds memory.", at_least=1)
+    tile: int = option(
+        0, "Side of the input tiles, which bounds memory. 0 suits the model.", at_least=0
+    )
     overwrite: bool = option(False, "Replace outputs that exist, rather than skip them.")
     hardware: DeviceOptions = group(DeviceOptions)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.width and self.scale:
+            raise UserError("--width and --scale both set the output's size. Give one of them.")
+
+
+@dataclass(frozen=True)
+class ExportConfig(Options):
+    model: str = option(REQUIRED, MODEL_HELP)
+    format: str = option(REQUIRED, "What to write.", choices=("saved_model", "tflite", "onnx"))
+    output: Path = option(REQUIRED, "The file, or a SavedModel's folder. PATH.json describes it.")
+    precision: str = option(
+        "float32", "tflite: the type of the weights.", choices=("float32", "float16", "int8")
+    )
+    calibration_data: Path | None = option(
+        None, "Data like the model's --train_data. int8 needs it, and the check uses it."
+    )
+    input_size: str = option(
+        "", "A fixed HEIGHTxWIDTH, and a batch of one. By default all are free."
+    )
+    io_type: str = option(
+        "float32", "Images in and out: in [0, 1], or 0 to 255.", choices=("float32", "uint8")
+    )
+    rgb: bool = option(False, "Make a one-channel upscaler take and give RGB.")
+    overwrite: bool = option(False, "Replace the output if it exists.")
+    report: ReportOptions = group(ReportOptions)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.fixed_size()
+        if self.precision != "float32" and self.format != "tflite":
+            raise UserError(f"--precision={self.precision} needs --format=tflite. Change either.")
+        if self.precision == "int8" and not self.calibration_data:
+            raise UserError("--precision=int8 needs typical images. Give --calibration_data.")
+
+    def fixed_size(self) -> tuple[int, int] | None:
+        if not self.input_size:
+            return None
+        match = re.fullmatch(r"([1-9]\d{0,3})(?:[x,]([1-9]\d{0,3}))?", self.input_size)
+        if not match:
+            raise UserError(f"--input_size={self.input_size} is no size. Write it as 360x640.")
+        return int(match[1]), int(match[2] or match[1])
 
 
 @dataclass(frozen=True)

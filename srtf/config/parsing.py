@@ -54,7 +54,7 @@ class Arguments:
 
 def parse(arguments: Sequence[str], *accepted: type[Options]) -> Arguments:
     """Parses the flags of the `accepted` classes, their old names, --flagfile and --preset."""
-    types = {field.name: _type_of(field) for options in accepted for field in options.flag_fields()}
+    types = {field.name: type_of(field) for options in accepted for field in options.flag_fields()}
     files, command_line = split_flagfiles(arguments)
     in_files, on_command_line = _Parser(types), _Parser(types)
     for path in files:
@@ -68,16 +68,24 @@ def describe(options: type[Options]) -> str:
     """The flags' part of --help."""
     entries = []
     for field in options.flag_fields():
-        choices = field.metadata["choices"]
-        kind = "|".join(map(str, choices)) if choices else _type_of(field).__name__.upper()
-        head = f"--[no]{field.name}" if _type_of(field) is bool else f"--{field.name}={kind}"
-        if field.default is REQUIRED:
-            head += "  (required)"
-        elif field.default not in (None, ""):
-            head += f"  (default: {field.default})"
+        head = spelling_of(field)
+        if default := default_of(field):
+            head += "  (required)" if field.default is REQUIRED else f"  (default: {default})"
         text = textwrap.fill(field.metadata["help"], 94)
         entries.append(f"  {head}\n{textwrap.indent(text, ' ' * 6)}")
     return "\n".join(entries)
+
+
+def spelling_of(field: dataclasses.Field[Any]) -> str:
+    choices = field.metadata["choices"]
+    kind = "|".join(map(str, choices)) if choices else type_of(field).__name__.upper()
+    return f"--[no]{field.name}" if type_of(field) is bool else f"--{field.name}={kind}"
+
+
+def default_of(field: dataclasses.Field[Any]) -> str:
+    if field.default is REQUIRED:
+        return "required"
+    return "" if field.default is None else str(field.default)
 
 
 class _Parser:
@@ -115,6 +123,6 @@ class _Parser:
         return given
 
 
-def _type_of(field: dataclasses.Field[Any]) -> type:
+def type_of(field: dataclasses.Field[Any]) -> type:
     """The field's type, without its `| None`."""
     return typing.cast(type, next(iter(typing.get_args(field.type)), field.type))

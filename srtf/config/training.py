@@ -16,6 +16,25 @@ from srtf.errors import UserError
 
 
 @dataclass(frozen=True)
+class DegradationOptions(Options):
+    degraded_fraction: float = option(
+        0.0,
+        "Upscalers: the share of inputs with random blur, resize kernel, noise and JPEG.",
+        at_least=0,
+        at_most=1,
+    )
+    max_blur: float = option(
+        0.7, "The widest Gaussian blur's sigma, in input pixels.", at_least=0, at_most=2
+    )
+    max_noise: float = option(
+        10.0, "The strongest Gaussian noise's sigma, in levels of 255.", at_least=0
+    )
+    min_jpeg_quality: int = option(
+        30, "The lowest JPEG quality. 100 is no JPEG.", at_least=1, at_most=100
+    )
+
+
+@dataclass(frozen=True)
 class DataOptions(Options):
     train_data: Path = option(REQUIRED, "A folder of images, a list file, an HDF5 set, or footage.")
     val_data: Path | None = option(None, "Validation data, in any of the same forms.")
@@ -32,6 +51,9 @@ class DataOptions(Options):
         0,
         "Side of a target crop. 0 is 24 times the scale, 256 for pix2pix, or the whole frame.",
         at_least=0,
+    )
+    crop_candidates: int = option(
+        1, "Upscalers: each crop is the most detailed of this many.", at_least=1, at_most=64
     )
     image_size: int = option(
         32, "pixel_recursive: the side that images are resized to.", at_least=1, at_most=256
@@ -68,6 +90,7 @@ class DataOptions(Options):
         10, "Files that may fail after training has begun; they are skipped.", at_least=0
     )
     data_credit: str = option("", "The data's source and terms, stored in the model.")
+    degradation: DegradationOptions = group(DegradationOptions)
 
 
 @dataclass(frozen=True)
@@ -121,6 +144,9 @@ class NetworkOptions(Options):
 @dataclass(frozen=True)
 class LossOptions(Options):
     pixel_loss: str = option("charbonnier", "The pixel loss.", choices=("charbonnier", "l1", "l2"))
+    chroma_weight: float = option(
+        1.0, "super_resolution: errors in chroma count this much beside those in luma.", at_least=0
+    )
     cropw: int = option(0, "Border pixels left out of the loss.", at_least=0)
 
 
@@ -176,7 +202,11 @@ class AdversarialOptions(Options):
 
 @dataclass(frozen=True)
 class OptimizerOptions(Options):
-    optimizer: str = option("adam", "The optimizer.", choices=("adam", "rmsprop"))
+    optimizer: str = option(
+        "adam",
+        "The optimizer. muon is Adam outside the hidden layers.",
+        choices=("adam", "rmsprop", "muon"),
+    )
     beta_1: float = option(0.9, "Adam: decay of the mean gradient.", at_least=0, below=1)
     beta_2: float = option(0.999, "Adam: decay of the mean square.", at_least=0, below=1)
     rho: float = option(0.9, "RMSProp: decay of the mean square.", at_least=0, below=1)

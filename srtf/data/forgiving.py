@@ -14,17 +14,19 @@ _log = logging.getLogger(__name__)
 class _Failures:
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._seen: set[str] = set()
+        self._seen: dict[str, None] = {}  # In the order of failing.
         self._lock = threading.Lock()
 
     def add(self, error: UserError) -> None:
         with self._lock:
             is_new = str(error) not in self._seen
-            self._seen.add(str(error))
+            self._seen[str(error)] = None
             if len(self._seen) > self._limit:
+                # Every loading thread names the same file: the one that broke the limit.
                 raise UserError(
-                    f"{error}\nWith that, more than --max_bad_files={self._limit} have failed "
-                    "since training began. Mend the data, and run the same command to resume."
+                    f"{list(self._seen)[self._limit]}\nWith that, more than "
+                    f"--max_bad_files={self._limit} have failed since training began. "
+                    "Mend the data, and run the same command to resume."
                 ) from error
         if is_new:
             _log.warning("Skipping %s", error)

@@ -12,6 +12,7 @@ from natsort import natsorted, ns
 
 from srtf.data.list_files import read_list
 from srtf.errors import UserError
+from srtf.files import cannot_read
 from srtf.media.images import IMAGE_SUFFIXES
 
 _log = logging.getLogger(__name__)
@@ -112,9 +113,7 @@ def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
     try:
         visible = [path for path in folder.iterdir() if not path.name.startswith(".")]
     except OSError as error:
-        raise UserError(
-            f"{folder}: cannot be read ({error.strerror}). Check its permissions."
-        ) from error
+        raise cannot_read(folder, error) from error
     for path in visible:
         if path.is_dir():
             yield from _walk(path, ancestors | {folder.resolve()})

@@ -3,16 +3,21 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import cv2
 import numpy as np
 
+from srtf.config.training import DegradationOptions
 from srtf.data.image_sets import ImageSet
 from srtf.data.listing import ImageFile
 from srtf.data.sources import Example, Source
 from srtf.errors import UserError
+from srtf.media.degradations import degraded
 from srtf.media.images import read_image
 from srtf.media.levels import Levels
 from srtf.media.pixels import luma, split_alpha, to_float, with_channels
 from srtf.media.resize import REDUCTIONS, crop_to_multiple, enlarge
+
+_MARGIN = 4
 
 
 def load_pair(
@@ -61,13 +66,20 @@ def as_upsampled_luma(pair: Example, scale: int) -> Example:
 class Crops(Source):
     """Aligned crops of "input" and "target". An epoch covers each image's area once.
 
-    Fixed examples tile the image, and carry the bicubic "baseline" too.
+    A random crop is the most detailed of `candidates`, since flat ones teach little. Fixed
+    examples tile the image, and carry the bicubic "baseline" too.
     """
 
-    def __init__(self, images: ImageSet, size: int, channels: Mapping[str, int]) -> None:
-        self._images = images
-        self._size = size
-        self._channels = channels
+    def __init__(
+        self,
+        images: ImageSet,
+        size: int,
+        channels: Mapping[str, int],
+        candidates: int = 1,
+        degradation: DegradationOptions | None = None,
+    ) -> None:
+        self._images, self._size, self._channels = images, size, channels
+        self._candidates, self._degradation = candidates, degradation or DegradationOptions()
         shapes = [image.shapes["target"] for image in images.images]
         self.counts = np.array([(height // size) * (width // size) for height, width, _ in shapes])
         self.item_bytes = images.mean_bytes()
@@ -80,16 +92,46 @@ class Crops(Source):
         if rng is None:
             top, left = (side * cell for cell in divmod(index, width // side))
         else:
-            top, left = int(rng.integers(height - side + 1)), int(rng.integers(width - side + 1))
-        example = {}
-        for name, factor in [("input", 1), ("target", ratio)]:
-            crop = pair[name][
-                top * factor : (top + side) * factor, left * factor : (left + side) * factor
-            ]
-            example[name] = with_channels(to_float(crop), self._channels[name])
+            top, left = _detailed_corner(pair["input"], side, self._candidates, rng)
+        crops = {
+            "input": _square(pair["input"], top, left, side),
+            "target": _square(pair["target"], top * ratio, left * ratio, side * ratio),
+        }
+        if fraction := self._degradation.degraded_fraction:
+            draws = rng or np.random.default_rng([item, index])
+            if draws.random() < fraction:
+                crops["input"] = self._degraded(pair["target"], (top, left), ratio, draws)
+        example = {name: with_channels(crop, self._channels[name]) for name, crop in crops.items()}
         if rng is None:
             example["baseline"] = enlarge(example["input"], ratio)
         return example
+
+    def _degraded(
+        self, target: np.ndarray, corner: tuple[int, int], scale: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """A margin feeds the blur, and its random width moves JPEG's blocks about."""
+        above, before = np.minimum(corner, _MARGIN + rng.integers(8, size=2))
+        top, left = (corner[0] - above) * scale, (corner[1] - before) * scale
+        bottom, right = ((start + _MARGIN) * scale + self._size for start in corner)
+        low = degraded(to_float(target[top:bottom, left:right]), scale, self._degradation, rng)
+        return _square(low, above, before, self._size // scale)
+
+
+def _square(image: np.ndarray, top: int, left: int, side: int) -> np.ndarray:
+    return to_float(image[top : top + side, left : left + side])
+
+
+def _detailed_corner(
+    image: np.ndarray, side: int, candidates: int, rng: np.random.Generator
+) -> tuple[int, int]:
+    def roughness(corner: tuple[int, int]) -> float:
+        top, left = corner
+        crop = image[top : top + side, left : left + side]
+        return cv2.norm(crop[1:, 1:], crop[:-1, :-1], cv2.NORM_L2SQR)
+
+    rows, columns = (size - side + 1 for size in image.shape[:2])
+    corners = [(int(rng.integers(rows)), int(rng.integers(columns))) for _ in range(candidates)]
+    return max(corners, key=roughness) if candidates > 1 and side > 1 else corners[0]
 
 
 def check_size(path: Path, image: np.ndarray, least: int, flag: str | None) -> None:

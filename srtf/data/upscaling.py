@@ -29,6 +29,11 @@ def open_upscaling_data(
             f"{data.train_data} and {data.val_data}: only one is HDF5. Give both as HDF5, "
             "or both as images."
         )
+    if data.degradation.degraded_fraction and (upsampled_luma or data.train_inputs):
+        raise UserError(
+            "--degraded_fraction makes the inputs itself, at low resolution. Leave it out, or "
+            "train a network other than scn without --train_inputs."
+        )
     if not is_hdf5(data.train_data):
         return _open_images(data, network, upsampled_luma)
     if not upsampled_luma:
@@ -58,5 +63,8 @@ def _open_images(data: DataOptions, network: NetworkOptions, upsampled_luma: boo
     train, val = open_image_sets(data, load)
     channels = 1 if upsampled_luma else network.channels or train.channels("target")
     both = {"input": channels, "target": channels}
-    splits = Splits(Crops(train, size, both), Crops(val, size, both) if val else None)
+    splits = Splits(
+        Crops(train, size, both, data.crop_candidates, data.degradation),
+        Crops(val, size, both, degradation=data.degradation) if val else None,
+    )
     return UpscalingData(splits, size, channels)

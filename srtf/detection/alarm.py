@@ -9,11 +9,10 @@ import numpy as np
 
 from srtf.config.commands import DetectConfig
 from srtf.data.footage import FrameFormat, usable_videos
-from srtf.devices import on_device
 from srtf.errors import UserError
 from srtf.inference.detector import Detector
 from srtf.inference.model_card import ModelCard
-from srtf.inference.model_file import load_model, save_model
+from srtf.inference.model_file import load_on_device, save_model
 from srtf.media.images import read_image
 from srtf.media.pixels import split_alpha
 from srtf.overlap import ahead
@@ -30,8 +29,7 @@ class Alarm:
 
 
 def set_up_alarm(config: DetectConfig) -> Alarm:
-    with on_device():
-        model = load_model(config.model)
+    model = load_on_device(config.model)
     detector, card = Detector.of_model(model), model.card
     rate = config.false_alarm_rate
     rate = card.flags["false_alarm_rate"] if rate is None else rate

@@ -12,7 +12,7 @@ import numpy as np
 
 from srtf.engine.schedule import Position
 from srtf.errors import DamagedFileError, UserError
-from srtf.files import replacing, set_aside
+from srtf.files import cannot_read, replacing, set_aside
 
 _log = logging.getLogger(__name__)
 
@@ -128,7 +128,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         file = path.open("rb")
     except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        raise cannot_read(path, error) from error
     try:
         with file, np.load(file, allow_pickle=False) as archive:
             if archive.zip.testzip():  # NumPy may stop reading before a member's checksum.

@@ -141,11 +141,8 @@ class Trainer:
     ) -> Batch:
         position, size = self._position, self._config.data.batch_size
         start = time.monotonic()
-        try:
+        with self._saving_if_data_fails():
             batch = next(batches)
-        except UserError:  # The data is gone, but the weights are sound.
-            self._keeper.save(position, {})
-            raise
         waiting = time.monotonic() - start
         progress = max(position.progress, self._schedule.progress(position))
         terms = self._stepper(self.task.update(position.step, progress), batch, rate)
@@ -154,6 +151,14 @@ class Trainer:
         )
         interval.add(self._finite(terms), size, time.monotonic() - start, waiting)
         return batch
+
+    @contextlib.contextmanager
+    def _saving_if_data_fails(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError:  # The data is gone, but the weights are sound.
+            self._keeper.save(self._position, {})
+            raise
 
     def _agree(self, minutes: float, signal: int) -> None:
         """All workers follow the latest clock, and stop if any one was told to."""
@@ -172,12 +177,8 @@ class Trainer:
     def _validate(self) -> dict[str, float]:
         if self._val_batches is None:
             return {}
-        try:
-            with self._stepper.as_saved():
-                measured = self._measure(self._val_batches)
-        except UserError:
-            self._keeper.save(self._position, {})
-            raise
+        with self._saving_if_data_fails(), self._stepper.as_saved():
+            measured = self._measure(self._val_batches)
         figures = self.task.figures(self._finite(measured.means))
         is_best = self._keeper.save_if_best(self._position, figures)
         speed = measured.examples / measured.seconds

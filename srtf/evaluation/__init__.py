@@ -14,16 +14,13 @@ from srtf.inference.shipped import find_model
 from srtf.inference.upscaler import BICUBIC
 
 EVALUATORS: dict[str, Callable[[EvaluateConfig], Report]] = {
-    "super_resolution": evaluate_upscaler,
     "pixel_recursive": evaluate_sampler,
-    "srgan": evaluate_upscaler,
     "pix2pix": evaluate_translator,
     "frame_prediction": evaluate_predictor,
 }
 
 
 def evaluate(config: EvaluateConfig) -> Report:
-    task = (
-        "super_resolution" if config.model == BICUBIC else read_card(find_model(config.model)).task
-    )
-    return look_up(EVALUATORS, task, "task")(config)
+    if config.model == BICUBIC or (card := read_card(find_model(config.model))).is_upscaler:
+        return evaluate_upscaler(config)
+    return look_up(EVALUATORS, card.task, "task")(config)

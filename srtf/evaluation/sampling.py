@@ -14,10 +14,10 @@ from srtf.data.sources import Example, cached_in_memory
 from srtf.data.squares import load_square_pair
 from srtf.devices import on_device
 from srtf.evaluation.report import Report
-from srtf.inference.model_file import load_model
+from srtf.inference.model_card import check_scale
+from srtf.inference.model_file import load_on_device
 from srtf.inference.sample_files import contact_sheet
 from srtf.inference.sampler import Sampler
-from srtf.inference.upscaler import check_scale
 from srtf.media.image_writer import write_picture
 from srtf.media.pixels import to_float
 from srtf.media.resize import enlarge, reduce
@@ -26,8 +26,8 @@ from srtf.tasks.pixel_recursive import likelihood_terms
 
 
 def evaluate_sampler(config: EvaluateConfig) -> Report:
-    with on_device():
-        model = check_scale(load_model(config.model), config.scale)
+    model = load_on_device(config.model)
+    check_scale(model.path, model.card, config.scale)
     options = config.sampling
     sampler = Sampler.of_model(model, options.batch_size)
     likelihood = tf.function(lambda batch: likelihood_terms(model.network, batch), autograph=False)

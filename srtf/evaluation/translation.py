@@ -5,11 +5,10 @@ from srtf.config.commands import EvaluateConfig
 from srtf.data.listing import list_pairs, report_skipped
 from srtf.data.scale_pairs import check_size
 from srtf.data.translation import load_translation_pair
-from srtf.devices import on_device
 from srtf.errors import UserError
 from srtf.evaluation.perceptual import Judge
 from srtf.evaluation.report import Report
-from srtf.inference.model_file import load_model
+from srtf.inference.model_file import load_on_device
 from srtf.inference.translator import Translator
 from srtf.media.image_writer import write_image
 from srtf.media.pictures import side_by_side
@@ -18,8 +17,7 @@ from srtf.progress import with_progress
 
 
 def evaluate_translator(config: EvaluateConfig) -> Report:
-    with on_device():
-        model = load_model(config.model)
+    model = load_on_device(config.model)
     translator, judge = Translator(model), Judge(config, model.card)
     layout = config.pair_layout or model.card.flags["pair_layout"]
     rows, problems = {}, []

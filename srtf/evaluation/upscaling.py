@@ -9,7 +9,9 @@ from srtf.data.scale_pairs import load_pair
 from srtf.errors import UserError
 from srtf.evaluation.perceptual import Judge
 from srtf.evaluation.report import Report
-from srtf.inference.upscaler import Upscaler, load_upscaler
+from srtf.inference.loading import load_upscaler
+from srtf.inference.upscaler import Upscaler
+from srtf.media.degradations import through_jpeg
 from srtf.media.image_writer import write_image
 from srtf.media.pictures import side_by_side
 from srtf.media.pixels import luma, to_float, with_channels
@@ -33,6 +35,8 @@ def evaluate_upscaler(config: EvaluateConfig) -> Report:
         except UserError as error:
             problems.append(str(error))
             continue
+        if config.jpeg_quality:
+            pair["input"] = through_jpeg(pair["input"], config.jpeg_quality)
         panels = {
             "bicubic": Upscaler(scale)(pair["input"]),
             "model": upscaler(pair["input"]),
@@ -59,6 +63,7 @@ def evaluate_upscaler(config: EvaluateConfig) -> Report:
 
 def _protocol(config: EvaluateConfig, scale: int, border: int) -> str:
     inputs = f"inputs from {config.inputs}" if config.inputs else "MATLAB bicubic reduction"
+    inputs += f", JPEG at quality {config.jpeg_quality}" if config.jpeg_quality else ""
     color = "BT.601 studio-range luma" if config.color == "luma" else "RGB"
     return (
         f"x{scale}, {inputs}, output rounded to the image's bit depth, {color}, "

@@ -9,6 +9,7 @@ from typing import Any
 
 from srtf import limits
 from srtf.errors import DamagedFileError, UserError
+from srtf.files import cannot_read
 
 CARD_MEMBER = "srtf.json"
 CONFIG_MEMBER = "config.json"
@@ -61,7 +62,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         with path.open("rb") as file:
             start = file.read(len(_LFS_POINTER))
     except OSError as error:
-        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+        raise cannot_read(path, error) from error
     if start == _LFS_POINTER:
         raise UserError(f"{path}: this is a Git LFS pointer, not the model. Run `git lfs pull`.")
     if start.startswith(b"\x80"):

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import logging
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from srtf.data.listing import ImageFile, list_images
 from srtf.errors import UserError
@@ -20,7 +20,7 @@ Plan = list[tuple[Path, Path]]  # Each source, and its target.
 
 @dataclasses.dataclass
 class Outcome:
-    output: Path
+    output: Path | str
     written: int = 0
     skipped: int = 0
     failed: int = 0
@@ -35,7 +35,7 @@ class Outcome:
 
 
 def convert_files(
-    convert: Callable[[Path, Path], None], plan: Plan, output: Path, overwrite: bool
+    convert: Callable[[Path, Path], None], plan: Plan, output: Path | str, overwrite: bool
 ) -> Outcome:
     """Has `convert` make each target from its source. One bad file does not stop the rest."""
     outcome = Outcome(output)
@@ -75,6 +75,23 @@ def plan_outputs(
             f"{output}: this names one file, but there are {len(files)} inputs. Give a folder."
         )
     return [(files[0].path, output)]
+
+
+def plan_beside(inputs: Sequence[str], ending: str) -> tuple[Plan, str]:
+    """Outputs beside each image, video or folder, named with `ending`; and those names."""
+    kinds = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
+    paths = list(dict.fromkeys(map(Path, inputs)))
+    loose = [path for path in paths if path.is_file() and path.suffix.lower() in kinds]
+    files = [ImageFile(path, PurePosixPath(path.as_posix())) for path in loose]
+    names = map(Path, _output_names(files, ""))
+    plan = [(a, b.with_stem(b.stem + ending)) for a, b in zip(loose, names, strict=True)]
+    outputs = [target for _, target in plan]
+    for path in (path for path in paths if path not in loose):
+        whole = path.resolve()
+        outputs.append(whole.parent / f"{whole.name if path.is_dir() else whole.stem}{ending}")
+        plan += plan_outputs([str(path)], outputs[-1], videos=True)
+    others = f" and {len(outputs) - 1} more" if len(outputs) > 1 else ""
+    return plan, f"{outputs[0]}{others}"
 
 
 def _output_names(files: Sequence[ImageFile], fixed_suffix: str) -> list[str]:

@@ -78,6 +78,11 @@ class ModelCard:
         return NetworkOptions.from_flags(self.flags).flags()
 
     @property
+    def is_upscaler(self) -> bool:
+        """Whether it maps an image to an image tile by tile, whatever its task and its scale."""
+        return self.margin > 0
+
+    @property
     def stacked_channels(self) -> int:
         """The channels of the network's first input, which for a clip holds several frames."""
         frames = self.flags["time_steps"] if self.task == "frame_prediction" else 1
@@ -99,6 +104,23 @@ def read_card(path: Path) -> ModelCard:
         raise UserError(f"{path}: {error}") from error
     except (KeyError, OverflowError, TypeError, ValueError) as error:
         raise refusal(path, f"it has no valid {CARD_MEMBER} ({error})") from error
+
+
+def check_task(path: Path, card: ModelCard, task: str) -> None:
+    """Any upscaler will do for super_resolution."""
+    if not (card.is_upscaler if task == "super_resolution" else card.task == task):
+        raise UserError(
+            f"{path}: this is a {card.task} model. "
+            f"Give a {task} one; `srtf models` lists those that come with srtf."
+        )
+
+
+def check_scale(path: Path, card: ModelCard, scale: float | None) -> None:
+    if scale not in (None, card.scale):
+        raise UserError(
+            f"{path}: the model enlarges x{card.scale}, but --scale={scale:g}. "
+            "Leave --scale out, or choose another model."
+        )
 
 
 def _typed(kind: Any, value: Any, name: str) -> Any:

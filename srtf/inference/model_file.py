@@ -11,10 +11,11 @@ import keras
 
 import srtf.networks.layers  # These register the layers that model files name.
 import srtf.networks.pixel_recursive  # noqa: F401
+from srtf.devices import on_device
 from srtf.errors import UserError
 from srtf.files import replacing, to_json
 from srtf.inference.archive import CARD_MEMBER, CONFIG_MEMBER, refusal
-from srtf.inference.model_card import ModelCard, read_card
+from srtf.inference.model_card import ModelCard, check_task, read_card
 from srtf.inference.shipped import find_model
 from srtf.inference.vetting import vet
 
@@ -27,12 +28,8 @@ class Model:
     card: ModelCard
     path: Path
 
-    def check_task(self, *tasks: str) -> "Model":
-        if self.card.task not in tasks:
-            raise UserError(
-                f"{self.path}: this is a {self.card.task} model. "
-                f"Give a {' or '.join(tasks)} one; `srtf models` lists those that come with srtf."
-            )
+    def check_task(self, task: str) -> "Model":
+        check_task(self.path, self.card, task)
         return self
 
 
@@ -68,6 +65,11 @@ def load_model(model: str | os.PathLike[str]) -> Model:
     if network.inputs[0].shape[-1] != card.stacked_channels:
         raise refusal(path, f"its network is not the one that {CARD_MEMBER} describes")
     return Model(network, card, path)
+
+
+def load_on_device(model: str | os.PathLike[str]) -> Model:
+    with on_device():
+        return load_model(model)
 
 
 def _in_float32(config: Any) -> Any:

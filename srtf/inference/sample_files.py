@@ -8,10 +8,9 @@ import numpy as np
 
 from srtf.config.commands import SampleConfig
 from srtf.data.squares import as_low_square
-from srtf.devices import on_device
 from srtf.errors import UserError
 from srtf.inference.file_jobs import Outcome, plan_outputs
-from srtf.inference.model_file import load_model
+from srtf.inference.model_file import load_on_device
 from srtf.inference.sampler import Sampler
 from srtf.media.image_writer import write_picture
 from srtf.media.images import read_image
@@ -26,8 +25,7 @@ _SHEET_COLUMNS = 9
 def sample_files(inputs: Sequence[str], config: SampleConfig) -> Outcome:
     """Writes STEM_0.png, STEM_1.png, ... for each input, and for several, STEM_sheet.png."""
     options, outcome = config.sampling, Outcome(config.output)
-    with on_device():
-        sampler = Sampler.of_model(load_model(config.model), options.batch_size)
+    sampler = Sampler.of_model(load_on_device(config.model), options.batch_size)
     endings = [*map(str, range(options.num_samples)), *["sheet"] * (options.num_samples > 1)]
     lows, outputs = [], []
     for source, target in plan_outputs(inputs, config.output, ".png"):

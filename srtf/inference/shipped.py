@@ -42,10 +42,7 @@ def find_model(model: str | os.PathLike[str]) -> Path:
             return candidate
     catalog = read_catalog()
     if str(model) in catalog:
-        shipped = SHIPPED / f"{model}.keras"
-        if not shipped.is_file() or checksum(shipped) != catalog[str(model)]["sha256"]:
-            raise UserError(f"{shipped}: it is missing or damaged. Install srtf again.")
-        return shipped
+        return shipped_model(str(model))
     if path.is_dir():
         raise UserError(
             f"{path}: there is no {LATEST_MODEL} in it. Train until the first checkpoint."
@@ -54,6 +51,17 @@ def find_model(model: str | os.PathLike[str]) -> Path:
         f"{model}: there is no such model file, training directory or shipped model."
         f"{suggestion(str(model), catalog)} The shipped models are: {', '.join(catalog)}."
     )
+
+
+def shipped_model(name: str) -> Path:
+    return _checked(SHIPPED / f"{name}.keras")
+
+
+def find_onnx(model: Path) -> Path | None:
+    """The export of a shipped upscaler, which gives the same results."""
+    onnx = model.with_suffix(".onnx")
+    is_shipped = model.parent == SHIPPED and ".onnx" in read_catalog()[model.stem]["sha256"]
+    return _checked(onnx) if is_shipped else None
 
 
 def list_models() -> list[ShippedModel]:
@@ -81,3 +89,9 @@ def read_catalog() -> dict[str, dict[str, Any]]:
 
 def checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _checked(path: Path) -> Path:
+    if not path.is_file() or checksum(path) != read_catalog()[path.stem]["sha256"][path.suffix]:
+        raise UserError(f"{path}: it is missing or damaged. Install srtf again.")
+    return path

@@ -1,21 +1,12 @@
 """Running a pix2pix generator on NumPy images of any size."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
 import keras
 import numpy as np
 import tensorflow as tf
 
-from srtf.config.commands import TranslateConfig
-from srtf.data.translation import split_pair
 from srtf.devices import on_device
 from srtf.inference.arrays import as_batch
-from srtf.inference.file_jobs import Outcome, convert_files, plan_outputs
-from srtf.inference.model_file import Model, load_model
-from srtf.media.image_writer import write_image
-from srtf.media.images import read_image
-from srtf.media.metadata import Metadata, read_metadata
+from srtf.inference.model_file import Model
 from srtf.media.pixels import from_float, split_alpha, to_float, with_channels
 
 
@@ -51,17 +42,3 @@ class Translator:
         with on_device():
             output = self._forward(padded[None]).numpy()[0]
         return from_float(output[:height, :width], image.dtype)
-
-
-def translate_files(inputs: Sequence[str], config: TranslateConfig) -> Outcome:
-    with on_device():
-        translator = Translator(load_model(config.model))
-
-    def translate(source: Path, target: Path) -> None:
-        image = read_image(source)
-        image = split_pair(image, config.pair_layout)["input"] if config.pair_layout else image
-        resolution = Metadata(dpi=read_metadata(source).dpi)  # The colours are the model's.
-        write_image(target, translator(image, seed=config.seed), resolution)
-
-    plan = plan_outputs(inputs, config.output)
-    return convert_files(translate, plan, config.output, config.overwrite)

@@ -1,15 +1,10 @@
 """Enlarging NumPy images of any size, type and number of channels."""
 
-import os
-
 import numpy as np
-import tensorflow as tf
 
-from srtf.devices import on_device
-from srtf.errors import UserError
 from srtf.inference.arrays import as_batch
 from srtf.inference.model_card import ModelCard
-from srtf.inference.model_file import Model, load_model
+from srtf.inference.onnx_forward import Forward
 from srtf.inference.tiling import tiled
 from srtf.media.levels import Levels
 from srtf.media.pixels import (
@@ -19,13 +14,14 @@ from srtf.media.pixels import (
     split_alpha,
     to_float,
     with_channels,
+    with_chroma_of,
     with_hidden_colours_filled,
-    with_luma,
 )
 from srtf.media.resize import enlarge
 
 BICUBIC = "bicubic"
-DEFAULT_TILE = 256
+# Large tiles waste less on their margins, but only networks that stay small have the memory.
+_TILE, _LARGE_TILE, _SMALL_NETWORKS = 256, 1024, ("efficient", "detail")
 _BICUBIC_MARGIN = 2
 _UNDO = (0, 1, 2, 3, 4, 6, 5, 7)  # The inverse of each orientation.
 
@@ -35,10 +31,8 @@ class Upscaler:
 
     card: ModelCard | None = None
 
-    def __init__(self, scale: int, tile: int = DEFAULT_TILE, margin: int = 0) -> None:
-        self.scale = scale
-        self._tile = tile
-        self._margin = margin + _BICUBIC_MARGIN
+    def __init__(self, scale: int, margin: int = _BICUBIC_MARGIN, tile: int = _TILE) -> None:
+        self.scale, self._margin, self._tile = scale, margin, tile
 
     def __call__(self, images: np.ndarray, *, ensemble: bool = False) -> np.ndarray:
         """Enlarges one image or a batch: grey, RGB or RGBA; uint8, uint16 or float.
@@ -49,71 +43,57 @@ class Upscaler:
         outputs = [self.enlarge(image, ensemble) for image in batch]
         return restore_axes(outputs[0][None] if len(outputs) == 1 else np.stack(outputs))
 
-    def enlarge(self, image: np.ndarray, ensemble: bool, show_progress: bool = False) -> np.ndarray:
-        """Enlarges one [height, width, channels] image."""
+    def enlarge(
+        self, image: np.ndarray, ensemble: bool = False, tile: int = 0, show_progress: bool = False
+    ) -> np.ndarray:
+        """Enlarges one [height, width, channels] image, in tiles of the model's size if 0."""
         image = with_hidden_colours_filled(image)
         levels = Levels.of(split_alpha(image)[0])
 
-        def enlarge_tile(tile: np.ndarray) -> np.ndarray:
-            colour, alpha = split_alpha(tile)
+        def enlarge_part(part: np.ndarray) -> np.ndarray:
+            colour, alpha = split_alpha(part)
             low = levels.to_float(colour)
             high = self._ensemble(low) if ensemble else self._enlarge_colour(low)
-            parts = [levels.from_float(high, tile.dtype)]
-            if alpha is not None:
-                parts.append(
-                    from_float(enlarge(to_float(alpha), self.scale).clip(0, 1), tile.dtype)
-                )
-            return np.concatenate(parts, axis=-1)
+            colour = levels.from_float(high, part.dtype)
+            if alpha is None:
+                return colour
+            alpha = from_float(enlarge(to_float(alpha), self.scale).clip(0, 1), part.dtype)
+            return np.concatenate([colour, alpha], axis=-1)
 
-        return tiled(enlarge_tile, image, self.scale, self._tile, self._margin, show_progress)
+        side = tile or self._tile
+        return tiled(enlarge_part, image, self.scale, side, self._margin, show_progress)
 
     def _ensemble(self, low: np.ndarray) -> np.ndarray:
-        results = (self._enlarge_colour(oriented(low, turn)) for turn in range(8))
-        return np.mean([oriented(r, _UNDO[turn]) for turn, r in enumerate(results)], axis=0)
+        total = self._enlarge_colour(low).copy()
+        for turn in range(1, 8):
+            total += oriented(self._enlarge_colour(oriented(low, turn)), _UNDO[turn])
+        return total / 8
 
     def _enlarge_colour(self, low: np.ndarray) -> np.ndarray:
         return enlarge(low, self.scale)
 
 
 class NetworkUpscaler(Upscaler):
-    """A one-channel network sharpens a colour image's luma, and the chroma is bicubic."""
+    """A one-channel network enlarges a colour image's luma, and the chroma is cubic."""
 
     card: ModelCard
 
-    def __init__(self, model: Model, tile: int = DEFAULT_TILE) -> None:
-        card = self.card = model.check_task("super_resolution", "srgan").card
-        super().__init__(card.scale, tile, card.margin)
-        any_size = tf.TensorSpec((1, None, None, card.input_channels))
-        self._forward = tf.function(model.network, input_signature=[any_size], autograph=False)
+    def __init__(self, card: ModelCard, forward: Forward) -> None:
+        network, filters = card.flags["network"], card.flags["filters"]
+        is_small = network in _SMALL_NETWORKS and filters <= 32 and card.scale <= 4
+        super().__init__(card.scale, margin_of(card), _LARGE_TILE if is_small else _TILE)
+        self.card, self._forward = card, forward
 
     def _enlarge_colour(self, low: np.ndarray) -> np.ndarray:
-        if self.card.input_channels == 3:
-            high = self._run(with_channels(low, 3))
-            return high if low.shape[-1] == 3 else high.mean(axis=-1, keepdims=True)
-        bicubic = enlarge(low, self.scale)
-        return with_luma(bicubic, self._run(luma(bicubic if self.card.upsampled_input else low)))
+        if self.card.input_channels == 1:
+            return with_chroma_of(low, self._run(luma(low)))
+        high = self._run(with_channels(low, 3))
+        return high if low.shape[-1] == 3 else high.mean(axis=-1, keepdims=True)
 
     def _run(self, image: np.ndarray) -> np.ndarray:
-        with on_device():
-            return self._forward(image[None]).numpy()[0]
+        return self._forward(np.ascontiguousarray(image[None]))[0]
 
 
-def load_upscaler(
-    model: str | os.PathLike[str], scale: int | None, tile: int = DEFAULT_TILE
-) -> Upscaler:
-    """The upscaler that --model and --scale name."""
-    if model != BICUBIC:
-        with on_device():
-            return NetworkUpscaler(check_scale(load_model(model), scale), tile)
-    if scale is None:
-        raise UserError("--model=bicubic has no scale of its own. Give one with --scale.")
-    return Upscaler(scale, tile)
-
-
-def check_scale(model: Model, scale: int | None) -> Model:
-    if scale not in (None, model.card.scale):
-        raise UserError(
-            f"{model.path}: the model enlarges x{model.card.scale}, but --scale={scale}. "
-            "Leave --scale out, or choose another model."
-        )
-    return model
+def margin_of(card: ModelCard) -> int:
+    """The input pixels that a tile needs on each side, to equal the untiled result."""
+    return max(card.margin + _BICUBIC_MARGIN * card.upsampled_input, _BICUBIC_MARGIN)

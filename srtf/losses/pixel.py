@@ -22,3 +22,11 @@ def charbonnier_loss(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
 
 
 PIXEL_LOSSES = {"charbonnier": charbonnier_loss, "l1": l1_loss, "l2": l2_loss}
+
+
+def with_chroma_scaled(images: tf.Tensor, weight: float) -> tf.Tensor:
+    """RGB with the same BT.601 luma, and `weight` times its distance from grey."""
+    if weight == 1 or images.shape[-1] == 1:
+        return images
+    to_grey = tf.constant([[0.299], [0.587], [0.114]])
+    return tf.tensordot(images, weight * tf.eye(3) + (1 - weight) * to_grey, 1)

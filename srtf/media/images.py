@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from srtf.errors import UserError
 from srtf.limits import COMPRESSION, IMAGE_PIXELS, check_pixels
+from srtf.media.pixels import oriented
 
 TIFF_SUFFIXES = (".tif", ".tiff")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pgm", *TIFF_SUFFIXES)
@@ -17,9 +18,7 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".gif", ".ppm", ".pg
 _PNG_DEPTH_OFFSET = 24
 _PNG_GREY_ALPHA = bytes([16, 4])  # The depth and the colour type.
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-# What makes an image of each EXIF orientation upright: quarter turns, after a flip or not.
-_UPRIGHT = {2: (0, True), 3: (2, False), 4: (2, True), 5: (1, True), 6: (3, False)}
-_UPRIGHT |= {7: (3, True), 8: (1, False)}
+_UPRIGHT = {2: 1, 3: 3, 4: 2, 5: 4, 6: 6, 7: 7, 8: 5}  # From EXIF's numbers to those of `oriented`.
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -40,6 +39,18 @@ def read_image(path: Path) -> np.ndarray:
             f"{path}: cannot be read as an image ({cause}). Replace or remove the file."
         ) from error
     return image[..., None] if image.ndim == 2 else image
+
+
+def is_lossy(path: Path) -> bool:
+    """Whether a file is a JPEG or a lossy WebP, whatever its name."""
+    data = path.read_bytes()
+    if not data.startswith(b"WEBP", 8):
+        return data.startswith(b"\xff\xd8")
+    start = 12
+    while start < len(data) and not data.startswith((b"VP8 ", b"VP8L"), start):
+        size = int.from_bytes(data[start + 4 : start + 8], "little")
+        start += 8 + size + size % 2
+    return data.startswith(b"VP8 ", start)
 
 
 def _decode(data: bytes) -> np.ndarray:
@@ -106,8 +117,7 @@ def _decode_with_opencv(data: bytes) -> np.ndarray:
 
 
 def _upright(image: np.ndarray, orientation: int | None) -> np.ndarray:
-    turns, flipped = _UPRIGHT.get(orientation or 1, (0, False))
-    return np.rot90(image[:, ::-1] if flipped else image, turns)
+    return oriented(image, _UPRIGHT.get(orientation or 1, 0))
 
 
 def _in_srgb(cmyk: Image.Image) -> Image.Image:

@@ -2,9 +2,10 @@
 
 import dataclasses
 
+import cv2
 import numpy as np
 
-from srtf.media.pixels import peak
+from srtf.media.pixels import from_float, peak
 
 _DARKEST_FLOAT_WHITE = 1 / 16
 _OVERSHOOT = 0.25  # Resampling takes a float picture a little beyond [0, 1].
@@ -37,10 +38,13 @@ class Levels:
         )
 
     def from_float(self, image: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        """Integers are rounded half up, and stay within the levels."""
+        """Integers are rounded, and stay within the levels."""
         if dtype.kind == "f":
             return (image * (self.white - self.black) + self.black).astype(dtype)
-        return np.floor(np.clip(image, 0, 1) * self.white + 0.5).astype(dtype)
+        if dtype == np.uint8:  # In one pass, which for video counts as much as the network.
+            rows = image.reshape(len(image), -1)
+            return cv2.addWeighted(rows, 255, rows, 0, 0, dtype=cv2.CV_8U).reshape(image.shape)
+        return from_float(image, dtype, self.white)
 
     def stretched(self, image: np.ndarray) -> np.ndarray:
         """The image in its own type, with these levels as that type's black and white."""

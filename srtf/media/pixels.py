@@ -4,6 +4,8 @@ Images are [..., height, width, channels] arrays. Files give uint8, uint16 or fl
 networks, losses and pipelines exchange float32 in [0, 1].
 """
 
+import functools
+
 import cv2
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,23 +13,25 @@ from numpy.typing import DTypeLike
 # BT.601 studio range, as in MATLAB's rgb2ycbcr: black is 16/255 and white 235/255.
 _LUMA_WEIGHTS = np.array([65.481, 128.553, 24.966], np.float32) / 255
 _LUMA_BLACK = 16 / 255
-_LUMA_SPAN = 219 / 255
+LUMA_SPAN = 219 / 255
+_FLIP_CODES = {1: 1, 2: 0, 3: -1}
 
 
-def peak(dtype: DTypeLike) -> float:
+@functools.cache
+def peak(dtype: np.dtype) -> float:
     """The value of white in this type."""
-    return float(np.iinfo(np.dtype(dtype).name).max) if np.dtype(dtype).kind == "u" else 1.0
+    return float(np.iinfo(dtype.name).max) if dtype.kind == "u" else 1.0
 
 
 def to_float(image: np.ndarray) -> np.ndarray:
     return np.divide(image, peak(image.dtype), dtype=np.float32)
 
 
-def from_float(image: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    """Inverse of `to_float`. Integers are rounded half up and clipped; floats are left alone."""
+def from_float(image: np.ndarray, dtype: DTypeLike, white: float | None = None) -> np.ndarray:
+    """Inverse of `to_float`. Integers are rounded and clipped; floats are left alone."""
     if np.dtype(dtype).kind == "f":
         return image.astype(dtype, copy=False)
-    return np.floor(np.clip(image, 0, 1) * peak(dtype) + 0.5).astype(dtype)
+    return np.floor(np.clip(image, 0, 1) * (white or peak(np.dtype(dtype))) + 0.5).astype(dtype)
 
 
 def split_alpha(image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -41,15 +45,24 @@ def luma(image: np.ndarray) -> np.ndarray:
     """Studio-range luma of a float RGB image. A grey image is returned as it is."""
     if image.shape[-1] == 1:
         return image
-    return (image * _LUMA_WEIGHTS).sum(axis=-1, keepdims=True) + _LUMA_BLACK
+    return image @ _LUMA_WEIGHTS[:, None] + _LUMA_BLACK
 
 
-def with_luma(image: np.ndarray, new_luma: np.ndarray) -> np.ndarray:
-    """Gives a float image another luma and keeps its chroma."""
-    if image.shape[-1] == 1:
-        return new_luma
+def with_chroma_of(low: np.ndarray, high_luma: np.ndarray) -> np.ndarray:
+    """An enlarged luma, with the chroma of the float32 image that it came from."""
+    if low.shape[-1] == 1:
+        return high_luma
     # Going through YCbCr and back comes to the same shift in all three channels.
-    return image + (new_luma - luma(image)) / _LUMA_SPAN
+    without_luma = np.column_stack([np.eye(3), np.zeros(3)])
+    without_luma -= np.append(_LUMA_WEIGHTS, _LUMA_BLACK) / LUMA_SPAN
+    high = enlarge_chroma(cv2.transform(low, without_luma), len(high_luma) // len(low))
+    return cv2.scaleAdd(cv2.cvtColor(high_luma, cv2.COLOR_GRAY2RGB), 1 / LUMA_SPAN, high, high)
+
+
+def enlarge_chroma(image: np.ndarray, scale: int) -> np.ndarray:
+    """With OpenCV's cubic kernel, which is many times as fast as MATLAB's and as good here."""
+    high = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    return high.reshape(*high.shape[:2], -1)
 
 
 def with_channels(image: np.ndarray, channels: int) -> np.ndarray:
@@ -75,5 +88,9 @@ def with_hidden_colours_filled(image: np.ndarray) -> np.ndarray:
 
 def oriented(image: np.ndarray, orientation: int) -> np.ndarray:
     """The three bits of `orientation` flip left-right, flip up-down and then transpose."""
+    if image.dtype == np.float32 and image.shape[2:] == (3,):
+        # NumPy copies three numbers at a time, and takes ten times as long.
+        image = cv2.flip(image, _FLIP_CODES[orientation & 3]) if orientation & 3 else image
+        return cv2.transpose(image) if orientation & 4 else image
     flipped = image[:: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]
     return flipped.swapaxes(0, 1) if orientation & 4 else flipped

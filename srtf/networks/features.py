@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from srtf.errors import UserError
+from srtf.errors import UserError, import_extra
 
 _TIMM_REPOSITORIES = {"resnet18": "timm/resnet18.a1_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
@@ -40,19 +40,13 @@ def _load_vgg19(weights: Path | None) -> keras.Model:
 
 
 def _load_resnet(name: str, weights: Path | None, stages: int) -> keras.Model:
+    hub, tensors = (
+        import_extra(module, "perceptual", f"--feature_network={name}")
+        for module in ("huggingface_hub", "safetensors.numpy")
+    )
     try:
-        import huggingface_hub
-        import safetensors.numpy
-    except ImportError as error:
-        raise UserError(
-            f"--feature_network={name} needs the package {error.name}. "
-            "In srtf's checkout, run: pip install '.[perceptual]'"
-        ) from error
-    try:
-        path = weights or huggingface_hub.hf_hub_download(
-            _TIMM_REPOSITORIES[name], "model.safetensors"
-        )
-        return _build_resnet(safetensors.numpy.load_file(path), stages, name)
+        path = weights or hub.hf_hub_download(_TIMM_REPOSITORIES[name], "model.safetensors")
+        return _build_resnet(tensors.load_file(path), stages, name)
     except Exception as error:  # The hub, its HTTP client and safetensors each have their own.
         raise _unavailable(name, weights, error) from error
 

@@ -26,6 +26,12 @@ def stage_factors(scale: int) -> list[int]:
     return [factor, *stage_factors(scale // factor)] if factor else []
 
 
+def with_edges_repeated(images: tf.Tensor, pixels: int) -> tf.Tensor:
+    for _ in range(pixels):  # Mirroring one pixel repeats it, and works on a 1x1 image too.
+        images = tf.pad(images, [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
+    return images
+
+
 @serializable
 class DetailConv(keras.layers.Layer):
     """A convolution whose filters sum to zero, on an image with replicated edges.
@@ -44,8 +50,7 @@ class DetailConv(keras.layers.Layer):
         self.kernel = self.add_weight(shape, "he_normal", name="kernel", autocast=False)
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
-        for _ in range(self.kernel_size // 2):  # One pixel at a time works on a 1x1 image too.
-            images = tf.pad(images, [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
+        images = with_edges_repeated(images, self.kernel_size // 2)
         kernel = self.kernel - tf.reduce_mean(self.kernel, axis=[0, 1], keepdims=True)
         return tf.cast(tf.nn.conv2d(images, kernel, 1, "VALID"), self.compute_dtype)
 

@@ -13,7 +13,7 @@ from srtf.data.upscaling import UpscalingData, open_upscaling_data
 from srtf.engine.task import BASELINE, MODEL, Batch, Learner, Task, Terms, Update
 from srtf.errors import UserError, look_up
 from srtf.inference.model_card import ModelCard
-from srtf.losses.pixel import PIXEL_LOSSES, l2_loss
+from srtf.losses.pixel import PIXEL_LOSSES, l2_loss, with_chroma_scaled
 from srtf.metrics import shave
 from srtf.networks.upscalers import UPSCALERS, reach
 from srtf.tasks.previews import pair_previews
@@ -29,6 +29,7 @@ class SuperResolution(Task):
         self.learners = {MODEL: Learner(self._network)}
         self._border = config.loss.cropw
         self._pixel_loss = PIXEL_LOSSES[config.loss.pixel_loss]
+        self._chroma_weight = config.loss.chroma_weight
         self._update = Update(lambda batch: self._terms(batch, training=True), {MODEL: "loss"})
 
     def update(self, step: int, progress: float) -> Update:
@@ -54,7 +55,8 @@ class SuperResolution(Task):
     def _terms(self, batch: Batch, training: bool) -> Terms:
         output = self._network(batch["input"], training=training)
         target, output = shave(batch["target"], self._border), shave(output, self._border)
-        return {"loss": self._pixel_loss(target, output), "mse": l2_loss(target, output)}
+        weighted = (with_chroma_scaled(images, self._chroma_weight) for images in (target, output))
+        return {"loss": self._pixel_loss(*weighted), "mse": l2_loss(target, output)}
 
 
 def prepare_upscaler(config: TrainConfig) -> tuple[UpscalingData, keras.Model, ModelCard]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from srtf import UserError
-from srtf.config.training import DataOptions, NetworkOptions
+from srtf.config.training import DataOptions, DegradationOptions, NetworkOptions
 from srtf.data.listing import list_images
 from srtf.data.scale_pairs import load_pair
 from srtf.data.upscaling import open_upscaling_data
@@ -80,3 +80,33 @@ def test_data_in_part_of_its_types_range_is_stretched(tmp_path, dtype, white):
     write_image(tmp_path / "a.tif", (ramp * white).astype(dtype))
     target = load_pair(list_images(tmp_path)[0], 2, 8, "--crop_size")["target"]
     np.testing.assert_allclose(to_float(target), ramp, atol=1e-3)
+
+
+def test_candidates_find_the_detail(tmp_path):
+    image = np.zeros((48, 480, 1), np.uint8)
+    image[:, :96] = noise((48, 96, 1))
+    write_image(tmp_path / "a.png", image)
+
+    def detailed_share(candidates):
+        source, rng = (
+            open_data(tmp_path, crop_candidates=candidates).splits.train,
+            np.random.default_rng(0),
+        )
+        return np.mean([source.example(0, 0, rng)["target"].any() for _ in range(300)])
+
+    assert detailed_share(1) == pytest.approx(0.21, abs=0.07)
+    assert detailed_share(4) == pytest.approx(1 - 0.79**4, abs=0.07)
+
+
+def test_degraded_inputs_stay_aligned_and_validation_repeats(photos):
+    train, val = open_data(photos, 3, val_fraction=0.2, degradation=DegradationOptions(1)).splits
+    errors = []
+    for seed in range(40):
+        example = train.example(0, 0, np.random.default_rng(seed))
+        clean = reduce(example["target"], 3)
+        shifted = (np.roll(clean, (y, x), (0, 1)) for y in (0, 1, -1) for x in (0, 1, -1))
+        errors.append([np.abs(example["input"] - s)[1:-1, 1:-1].mean() for s in shifted])
+    assert 2 / 255 < np.mean(errors, axis=0)[0] < 0.8 * np.mean(errors, axis=0)[1:].min()
+    np.testing.assert_array_equal(*(val.example(0, 1, None)["input"] for _ in range(2)))
+    with pytest.raises(UserError, match="makes the inputs itself"):
+        open_data(photos, 1, train_inputs=photos, degradation=DegradationOptions(1))

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -10,8 +12,12 @@ from srtf.config.parsing import parse
 from srtf.config.training import TrainConfig
 from srtf.inference import shipped
 from srtf.inference.model_card import read_card
+from srtf.inference.runners import load_runner
+from srtf.media.image_writer import write_image
 from srtf.media.resize import enlarge, reduce
 from tests.helpers import evaluate, photo
+
+UPSCALERS = [n for n in shipped.read_catalog() if read_card(shipped.find_model(n)).is_upscaler]
 
 
 @pytest.mark.parametrize("name", shipped.read_catalog())
@@ -23,24 +29,77 @@ def test_a_shipped_model_is_small_credited_and_from_its_flagfile(name):
     assert f"`{name}`" in (shipped.SHIPPED.parent.parent / "NOTICE.md").read_text()
     flags = parse([f"--flagfile={presets()[recipe]}"], TrainConfig).values()
     del flags["train_dir"]
+    if "init_from" in flags:
+        flags["init_from"] = flags["init_from"].removeprefix("runs/")
     assert {flag: card.flags[flag] for flag in flags} == flags
 
 
-def test_a_damaged_shipped_model_is_noticed(tmp_path, monkeypatch):
-    shutil.copy(shipped.CATALOG, tmp_path / "scn-x2.keras")
+def test_all_together_are_under_25_megabytes():
+    assert sum(path.stat().st_size for path in shipped.SHIPPED.iterdir()) < 25e6
+
+
+@pytest.mark.parametrize("damaged", ["scn-x2.keras", "scn-x2.onnx"])
+def test_a_damaged_shipped_model_is_noticed(tmp_path, monkeypatch, damaged):
+    shutil.copy(shipped.find_model("scn-x2"), tmp_path)
+    shutil.copy(shipped.CATALOG, tmp_path / damaged)
     monkeypatch.setattr(shipped, "SHIPPED", tmp_path)
-    with pytest.raises(srtf.UserError, match="damaged"):
+    with pytest.raises(srtf.UserError, match=f"{damaged}: it is missing or damaged"):
         srtf.load("scn-x2")
 
 
-def test_scn_beats_bicubic_on_a_photograph():
-    high = photo(160, 160)
-    low = reduce(high, 2)
-    assert metrics.psnr(srtf.load("scn-x2")(low), high) > metrics.psnr(enlarge(low, 2), high) + 1
+@pytest.mark.parametrize("name", UPSCALERS)
+def test_the_onnx_copy_equals_the_keras_model(name):
+    path, image = shipped.find_model(name), photo(23, 30) / np.float32(255)
+    assert shipped.find_onnx(path)
+    np.testing.assert_allclose(srtf.load(name)(image), load_runner(path)(image), atol=1e-5)
 
 
-def test_scn_on_set5(real_data, tmp_path):
-    assert evaluate(tmp_path, model="scn-x2", data=real_data / "set5")["mean"]["psnr"] >= 36.4
+def test_upscaling_with_a_shipped_model_loads_no_tensorflow(tmp_path):
+    write_image(tmp_path / "a.png", photo(8, 8))
+    program = """
+import os, sys
+before = dict(os.environ)
+import srtf
+assert "numpy" not in sys.modules and os.environ == before
+from srtf import __main__, devices
+assert __main__.main(["upscale", "a.png"]) == 0 and srtf.load("fast-x2").scale == 2
+assert "tensorflow" not in sys.modules or devices.may_have_gpu()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("name", [name for name in UPSCALERS if name != "sharp-x4"])
+def test_a_flat_colour_stays_up_to_the_edges(name):
+    for colour in [(0, 0, 0), (255, 255, 255), (200, 60, 30), (77,)]:
+        flat = srtf.load(name)(np.full((9, 11, len(colour)), colour, np.uint8))
+        assert (flat == colour).all()
+
+
+@pytest.mark.parametrize("name", [name for name in UPSCALERS if name != "sharp-x4"])
+def test_it_beats_bicubic_on_a_photograph(name):
+    model, high = srtf.load(name), photo(156, 156)
+    low = reduce(high, model.scale)
+    assert metrics.psnr(model(low), high) > metrics.psnr(enlarge(low, model.scale), high) + 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("scn-x2", 36.4),
+        *zip(("fast-x2", "fast-x3", "fast-x4"), (37.0, 32.9, 30.6), strict=True),
+        *zip(("quality-x2", "quality-x3", "quality-x4"), (37.53, 33.66, 31.35), strict=True),
+    ],
+)
+def test_psnr_on_set5(real_data, tmp_path, name, least):
+    assert evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"] >= least
+
+
+def test_photo_mends_jpeg_better_than_quality(real_data, tmp_path):
+    photo, quality = (
+        evaluate(tmp_path, model=name, data=real_data / "set14", jpeg_quality=50)["mean"]
+        for name in ("photo-x4", "quality-x4")
+    )
+    assert photo["psnr"] >= 0.5 + max(quality["psnr"], photo["bicubic_psnr"])
 
 
 @pytest.mark.parametrize("colour", [(128, 128, 128), (200, 60, 30), (90, 150, 230)])

@@ -1,3 +1,4 @@
+import re
 from fractions import Fraction
 
 import av
@@ -51,11 +52,58 @@ def test_a_microscopes_pixel_size_is_halved(tmp_path, half_a_micron):
         assert result.pages.first.get_resolution("micrometer") == pytest.approx((4, 4))
 
 
-def test_any_width_and_a_comparison(tmp_path):
+def test_any_scale_and_a_comparison(tmp_path):
     write_image(tmp_path / "a.png", photo(20, 30))
-    result = upscaled(tmp_path / "a.png", tmp_path / "b.png", width=45, compare=True)
+    result = upscaled(tmp_path / "a.png", tmp_path / "b.png", scale=1.5, compare=True)
     assert read_image(result).shape == (30, 45, 3)
     assert read_image(tmp_path / "b.png.compare.png").shape[1] > 2 * 45
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "model", "output", "size"),
+    [
+        ("a.png", {}, "quality-x2", "a_x2.png", (10, 14)),
+        ("a.jpg", {"scale": 3}, "photo-x4", "a_x3.png", (15, 21)),
+        ("a.webp", {"scale": 2.5}, "quality-x3", "a_x2.5.png", (13, 18)),
+        ("a.tif", {"width": 70}, "quality-x4", "a_w70.tif", (50, 70)),
+    ],
+)
+def test_with_no_flags_a_model_is_chosen_and_named(
+    tmp_path, capsys, name, flags, model, output, size
+):
+    write_image(tmp_path / name, photo(5, 7))
+    assert run("upscale", tmp_path / name, **flags) == 0
+    assert f"Using {model} " in capsys.readouterr().err
+    assert read_image(tmp_path / output).shape == (*size, 3)
+
+
+def test_each_file_of_a_folder_gets_its_own_model(tmp_path, capsys):
+    write_video(tmp_path / "in/a.mp4", numbered(3))
+    Image.fromarray(photo(6, 6)).convert("RGBA").save(tmp_path / "in/b.webp", icc_profile=PROFILE)
+    assert run("upscale", tmp_path / "in") == 0
+    assert re.findall(r"Using (\S+)", capsys.readouterr().err) == ["fast-x2", "photo-x2"]
+    assert sorted(path.name for path in (tmp_path / "in_x2").iterdir()) == ["a.mp4", "b.png"]
+
+
+def test_loose_files_with_one_stem_get_an_output_each(tmp_path):
+    for name in ("a.png", "a.jpg"):
+        write_image(tmp_path / name, photo(4, 4))
+    assert run("upscale", tmp_path / "a.png", tmp_path / "a.jpg", model="fast-x3") == 0
+    assert sorted(path.name for path in tmp_path.glob("*_x3*")) == ["a.jpg_x3.png", "a_x3.png"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"model": "fast-x2", "scale": 1.5}, "enlarges x2, but --scale=1.5"),
+        ({"width": 9, "scale": 2}, "Give one of them"),
+        ({"width": 100_000}, "above the limit"),
+        ({"model": "ped2"}, "this is a frame_prediction model"),
+    ],
+)
+def test_sizes_and_models_that_cannot_work(tmp_path, photos, capsys, flags, message):
+    assert run("upscale", photos / "photo0.png", output=tmp_path, **flags) == 2
+    assert message in capsys.readouterr().err
 
 
 def contents(path):

@@ -1,6 +1,7 @@
 import functools
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import skimage.color
@@ -9,10 +10,10 @@ from hypothesis import strategies as st
 
 import srtf
 from srtf.config.training import NetworkOptions
+from srtf.inference.image_function import keras_forward
 from srtf.inference.model_card import ModelCard
 from srtf.inference.model_file import Model
 from srtf.inference.upscaler import NetworkUpscaler
-from srtf.media.resize import enlarge
 from srtf.networks.upscalers import UPSCALERS, reach
 from tests.helpers import noise, photo
 
@@ -21,12 +22,14 @@ DESIGNS = [
     ("efficient", 3, 3),
     ("efficient", 8, 3),
     ("efficient", 2, 1),
+    ("detail", 3, 1),
+    ("detail", 4, 3),
     ("scn", 2, 1),
 ]
 
 
 @functools.cache
-def upscaler(name, scale, channels, tile=1000):
+def upscaler(name, scale, channels):
     """With random weights, which depend on far pixels as trained ones may."""
     design, rng = UPSCALERS[name], np.random.default_rng(0)
     network = design.build(
@@ -38,11 +41,11 @@ def upscaler(name, scale, channels, tile=1000):
         scale,
         channels,
         channels,
-        {},
+        {"network": name, "filters": 4},
         design.takes_upsampled_luma,
         margin=reach(network),
     )
-    return NetworkUpscaler(Model(network, card, Path("m.keras")), tile)
+    return NetworkUpscaler(card, keras_forward(Model(network, card, Path("m.keras"))))
 
 
 @given(st.sampled_from(DESIGNS), st.integers(1, 36), st.integers(1, 36), st.sampled_from([7, 16]))
@@ -50,7 +53,7 @@ def test_tiled_equals_whole(design, height, width, tile):
     image = noise((height, width, 3), np.float32)
     whole = upscaler(*design)(image)
     assert whole.shape == (height * design[1], width * design[1], 3)
-    np.testing.assert_allclose(upscaler(*design, tile)(image), whole, atol=1e-5)
+    np.testing.assert_allclose(upscaler(*design).enlarge(image, tile=tile), whole, atol=1e-5)
 
 
 @pytest.mark.parametrize("design", [("efficient", 3, 3), ("scn", 2, 1)])
@@ -62,13 +65,22 @@ def test_arrays_keep_their_axes_and_type(design, dtype):
         assert (output.shape, output.dtype) == ((*batch, side, side, *channels), dtype)
 
 
-def test_a_luma_network_leaves_chroma_to_bicubic():
+def test_a_luma_network_leaves_chroma_to_a_cubic_kernel():
     image = noise((9, 9, 3), np.float32)
-    output, bicubic = map(
-        skimage.color.rgb2ycbcr, (upscaler("scn", 2, 1)(image), enlarge(image, 2))
+    cubic = cv2.resize(image, (18, 18), interpolation=cv2.INTER_CUBIC)
+    output, cubic = map(skimage.color.rgb2ycbcr, (upscaler("scn", 2, 1)(image), cubic))
+    np.testing.assert_allclose(output[..., 1:], cubic[..., 1:], atol=1e-3)
+    assert np.abs(output[..., 0] - cubic[..., 0]).max() > 0.5
+
+
+@given(
+    st.floats(0.2, 0.7), st.floats(0, 0.3), st.sampled_from([("detail", 3, 1), ("detail", 4, 3)])
+)
+def test_the_detail_network_ignores_contrast_and_brightness(gain, offset, design):
+    model, image = upscaler(*design), noise((6, 7, 3), np.float32)
+    np.testing.assert_allclose(
+        model(gain * image + offset), gain * model(image) + offset, atol=1e-4
     )
-    np.testing.assert_allclose(output[..., 1:], bicubic[..., 1:], atol=1e-3)
-    assert np.abs(output[..., 0] - bicubic[..., 0]).max() > 0.5
 
 
 @pytest.mark.parametrize("image", [np.zeros((4, 4), int), np.zeros((3, 8, 8)), np.zeros((0, 4, 3))])

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import skimage.color
 
-from srtf.losses.pixel import PIXEL_LOSSES
+from srtf.losses.pixel import PIXEL_LOSSES, with_chroma_scaled
+from tests.helpers import noise
 
 
 @pytest.mark.parametrize(
@@ -13,3 +15,9 @@ def test_pixel_losses_by_hand(name, expected):
     np.testing.assert_allclose(
         PIXEL_LOSSES[name](np.zeros_like(output), output), expected, rtol=1e-6
     )
+
+
+def test_chroma_weight_scales_cb_and_cr_and_leaves_luma():
+    images = noise((1, 3, 4, 3), np.float32)
+    before, after = map(skimage.color.rgb2ypbpr, (images, with_chroma_scaled(images, 0.25).numpy()))
+    np.testing.assert_allclose(after, before * [1, 0.25, 0.25], atol=1e-5)

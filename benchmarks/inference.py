@@ -1,0 +1,101 @@
+"""Upscaling, sampling and detection, each beside its yardstick."""
+
+import functools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import skimage.data
+import tensorflow as tf
+from timing import Comparison, medians, peer
+
+import srtf
+from srtf.config.parsing import parse
+from srtf.config.training import TrainConfig
+from srtf.data.footage import find_videos
+from srtf.inference.model_card import ModelCard
+from srtf.inference.model_file import load_model
+from srtf.inference.sampler import Sampler
+from srtf.media.image_writer import write_image
+from srtf.networks.pixel_recursive import build_pixel_recursive
+
+_MATRIX_SIDE = 4096
+
+
+def compare_fast(data: Path, peers: Path) -> Iterator[Comparison]:
+    for scale in (2, 3, 4):
+        work = functools.partial(srtf.load(f"fast-x{scale}"), _photo(1080 // scale, 1920 // scale))
+        with (
+            peer(peers, "opencv_upscaler.py", "espcn", scale) as espcn,
+            peer(peers, "opencv_upscaler.py", "fsrcnn", scale) as fsrcnn,
+        ):
+            ours, *theirs = medians(work, espcn, fsrcnn, repeats=11)
+        for name, other in zip(("ESPCN", "FSRCNN"), theirs, strict=True):
+            yield Comparison(f"`fast-x{scale}` to 1080p", ours, f"{name} in OpenCV 4", other, 2.0)
+
+
+def compare_quality(data: Path, peers: Path) -> Iterator[Comparison]:
+    """Only the operations on the image's own pixels count, not those on the tiles' margins."""
+    image, matrix = _photo(1200, 1600), np.ones((_MATRIX_SIDE,) * 2, np.float32)
+    tensor = tf.constant(matrix)
+    ours, *products = medians(
+        functools.partial(srtf.load("quality-x2"), image),
+        lambda: matrix @ matrix,
+        lambda: tensor @ tensor,
+        repeats=3,
+    )
+    operations = 2 * load_model("quality-x2").network.count_params() * 1200 * 1600
+    best = 2 * _MATRIX_SIDE**3 / min(products)
+    beside = f"its operations at a large matmul's {best / 1e9:.0f} GFLOP/s"
+    yield Comparison("`quality-x2` on 1600×1200", ours, beside, operations / best, 0.75)
+
+
+def compare_start(data: Path, peers: Path) -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        write_image(source := Path(folder) / "a.png", skimage.data.astronaut())
+        ours, other = medians(
+            lambda: _python("-m", "srtf", "upscale", source, "--overwrite"),
+            lambda: _python("-c", "import tensorflow"),
+            repeats=5,
+        )
+    yield Comparison(
+        "`srtf upscale` of 512×512, whole process", ours, "`import tensorflow`", other, 1
+    )
+
+
+def compare_sampler(data: Path, peers: Path) -> Iterator[Comparison]:
+    flags = parse(["--preset=prsr", "--train_data=-"], TrainConfig).values()
+    config, rng = TrainConfig.from_flags(flags), np.random.default_rng(0)
+    network = build_pixel_recursive(config.network)
+    for variable in network.trainable_variables:
+        variable.assign(rng.normal(0, 0.02, variable.shape))
+    for batch, target in [(1, None), (32, 1 / 1.5)]:
+        low, high = (rng.random((batch, side, side, 3), np.float32) for side in (8, 32))
+        sampler = Sampler(network, ModelCard.for_training(config, config.network), batch)
+        ours, other = medians(
+            functools.partial(sampler.draw, low, high, mu=1.0),
+            functools.partial(tf.function(network), [low, high]),
+            repeats=5,
+        )
+        yield Comparison(f"`prsr` sampler, batch {batch}", ours, "one forward pass", other, target)
+
+
+def compare_detect(data: Path, peers: Path) -> Iterator[Comparison]:
+    footage = data / "ped2/testing/frames"
+    frames = sum(map(len, find_videos(footage)[0]))
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["--model=ped2", f"--output={folder}", "--overwrite"]
+        (ours,) = medians(lambda: _python("-m", "srtf", "detect", footage, *flags), repeats=3)
+    beside = f"its {frames:,} frames at 25 a second"
+    yield Comparison("`srtf detect` on Ped2, whole process", ours, beside, frames / 25, 4.0)
+
+
+def _photo(height: int, width: int) -> np.ndarray:
+    return np.tile(skimage.data.astronaut(), (3, 4, 1))[:height, :width].copy()
+
+
+def _python(*arguments: object) -> None:
+    subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)

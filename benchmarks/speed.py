@@ -1,0 +1,55 @@
+"""Times srtf beside its peers; `make bench` runs this. The machine must be otherwise idle."""
+
+import argparse
+import dataclasses
+import re
+from pathlib import Path
+
+import inference
+from timing import Comparison
+from training import compare_training
+
+from srtf.files import to_json, write_text
+
+ROOT = Path(__file__).parent.parent
+PARTS = {
+    "training": compare_training,
+    "fast": inference.compare_fast,
+    "quality": inference.compare_quality,
+    "start": inference.compare_start,
+    "sampler": inference.compare_sampler,
+    "detect": inference.compare_detect,
+}
+HEAD = "| Work | Time | Beside | Time | Relative speed | Target |\n|---|---|---|---|---|---|\n"
+
+
+def row(result: Comparison) -> str:
+    def duration(seconds: float) -> str:
+        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"
+
+    target = f"{result.target:.2f}" if result.target else ""
+    target += ", **missed**" if result.speed < (result.target or 0) else ""
+    cells = [result.work, duration(result.seconds), result.beside, duration(result.other_seconds)]
+    return f"| {' | '.join(cells)} | {result.speed:.2f} | {target} |\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that data/README.md describes")
+    parser.add_argument("peers", type=Path, help="the Python that has peers/requirements.txt")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="print these, and write nothing")
+    arguments, results = parser.parse_args(), []
+    for name in arguments.only or PARTS:
+        for result in PARTS[name](arguments.data, arguments.peers):
+            results.append(result)
+            print(row(result), end="", flush=True)
+    if arguments.only:
+        return
+    figures = [dataclasses.asdict(result) | {"speed": result.speed} for result in results]
+    write_text(ROOT / "benchmarks/speed.json", to_json(figures, indent=2) + "\n")
+    page, table = ROOT / "docs/benchmarks.md", HEAD + "".join(map(row, results))
+    write_text(page, re.sub(rf"{re.escape(HEAD)}(\|.*\n)*", table, page.read_text("utf-8")))
+
+
+if __name__ == "__main__":
+    main()

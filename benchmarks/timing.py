@@ -1,0 +1,56 @@
+"""Fair timing on a machine whose speed drifts: warm-up, interleaved repeats and medians."""
+
+import contextlib
+import dataclasses
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+Work = Callable[[], object]
+
+REPEATS = 7
+_SETTLING_SECONDS = 0.05  # Thread pools spin for a while after their work.
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """`other_seconds` over `seconds` is srtf's relative speed, which should reach `target`."""
+
+    work: str
+    seconds: float
+    beside: str
+    other_seconds: float
+    target: float | None
+
+    @property
+    def speed(self) -> float:
+        return self.other_seconds / self.seconds
+
+
+def seconds(work: Work, times: int = 1) -> float:
+    time.sleep(_SETTLING_SECONDS)
+    start = time.perf_counter()
+    for _ in range(times):
+        work()
+    return (time.perf_counter() - start) / times
+
+
+def medians(*works: Work, repeats: int = REPEATS) -> list[float]:
+    _warm_up, *rounds = ([seconds(work) for work in works] for _ in range(repeats + 1))
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+@contextlib.contextmanager
+def peer(python: Path, script: str, *arguments: object) -> Iterator[Work]:
+    """The work of a script in peers/, run by another environment's Python."""
+    command = [python, Path(__file__).parent / "peers" / script, *map(str, arguments)]
+    with subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def work() -> None:
+            process.stdin.write(b"\n")
+            if not process.stdout.readline():
+                raise RuntimeError(f"{script} has stopped")
+
+        yield work

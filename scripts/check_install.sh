@@ -1,0 +1,56 @@
+#!/usr/bin/env bash
+# Installs srtf into a new environment, and uses it from outside the checkout.
+#   scripts/check_install.sh [wheel|git]    PYTHON chooses the interpreter.
+set -euo pipefail
+checkout="$(cd "$(dirname "$0")/.." && pwd)"
+work="$(mktemp -d)"
+trap 'kill $(jobs -p) 2>/dev/null || true; rm -rf "$work"' EXIT
+cd "$work"
+
+"${PYTHON:-python3}" -m venv env
+source env/bin/activate
+if [ "${1:-wheel}" = git ]; then
+  pip install --quiet --no-compile "git+file://$checkout"
+else
+  # From a copy, since setuptools would add whatever an earlier build left in build/.
+  mkdir source
+  cp -r "$checkout"/{srtf,flags,setup.py,pyproject.toml,README.md,LICENSE,NOTICE.md} source
+  pip wheel --quiet --no-deps --wheel-dir=dist ./source
+  pip install --quiet --no-compile dist/srtf-*.whl
+fi
+
+python - <<'END'
+import importlib.resources
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+assert (importlib.resources.files("srtf") / "py.typed").is_file()
+for tool in ("pytest", "hypothesis", "skimage", "ruff", "mypy", "tf2onnx"):
+    assert importlib.util.find_spec(tool) is None, f"a plain install pulled {tool}"
+Path("photos").mkdir()
+Image.fromarray(np.random.default_rng(0).integers(256, size=(80, 96, 3), dtype="B")).save("photos/a.jpg")
+END
+srtf train --preset=finetune --train_data=photos --max_steps=2
+srtf upscale photos/a.jpg
+python -c 'from PIL import Image; assert Image.open("photos/a_x2.png").size == (192, 160)'
+
+tensorboard --logdir=runs --host=127.0.0.1 --port=0 >tensorboard.log 2>&1 &
+python - <<'END'
+import re
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+for _ in range(120):
+    time.sleep(1)
+    address = re.search(r"http://127\.0\.0\.1:\d+", Path("tensorboard.log").read_text())
+    if address and b'"loss"' in direct.open(f"{address[0]}/data/plugin/scalars/tags").read():
+        sys.exit()
+sys.exit("TensorBoard did not show the run:\n" + Path("tensorboard.log").read_text())
+END
+echo "The ${1:-wheel} install works on $(python --version)."

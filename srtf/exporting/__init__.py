@@ -1,0 +1,1 @@
+"""`srtf export`: models for other runtimes."""

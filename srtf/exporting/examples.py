@@ -1,0 +1,69 @@
+"""Inputs on which to calibrate an export, and to check it."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+
+from srtf.config.training import DataOptions, NetworkOptions
+from srtf.data.clips import open_clips
+from srtf.data.sources import Example, ShuffledOrder, Source
+from srtf.data.translation import open_translation_data
+from srtf.data.upscaling import open_upscaling_data
+from srtf.inference.model_card import ModelCard
+from srtf.media.resize import resize
+
+Shape = tuple[int | None, ...]
+
+_SIDE = 48
+
+
+def made_up_examples(card: ModelCard, shape: Shape) -> list[Example]:
+    """Blurred noise, at two sizes if the size is free.
+
+    Its channels are alike: a frame predictor gives up on unrelated frames, which would hide faults.
+    """
+    rng, unit = np.random.default_rng(0), card.size_multiple
+    examples = []
+    for least in [(_SIDE + 1, 2 * _SIDE), (2 * _SIDE, _SIDE + 3)]:
+        height, width = (
+            fixed or (side // unit + 2) * unit
+            for fixed, side in zip(shape[1:3], least, strict=True)
+        )
+        plane = resize(rng.random((height // 8 + 1, width // 8 + 1, 1), np.float32), height, width)
+        drifting = [np.roll(plane, channel // 2, axis=1) for channel in range(shape[-1] or 0)]
+        examples.append({"input": np.concatenate(drifting, axis=-1).clip(0, 1)})
+    return examples
+
+
+def real_examples(card: ModelCard, shape: Shape, data: Path, count: int) -> list[Example]:
+    """Random inputs with their targets, made as in training and repeated to fill a fixed size."""
+    source = _open(card, shape[-1] or 0, data)
+    order, rng = ShuffledOrder(source, seed=0), np.random.default_rng(0)
+
+    def filled(example: Example) -> Example:
+        if not (shape[1] and shape[2]):
+            return example
+        sizes = {"input": np.array(shape[1:3]), "target": np.array(shape[1:3]) * card.scale}
+        return {name: _mirrored_to(example[name], *size) for name, size in sizes.items()}
+
+    return [filled(source.example(*order[position], rng)) for position in range(count)]
+
+
+def _open(card: ModelCard, channels: int, path: Path) -> Source:
+    kept = {name: card.flags[name] for name in ("pair_layout", "load_size", "reduction")}
+    data, network = DataOptions(train_data=path, **kept), NetworkOptions.from_flags(card.flags)
+    if card.task == "frame_prediction":
+        return open_clips(data, network)[0]
+    if card.task == "pix2pix":
+        return open_translation_data(data, network, card.flags["crop_size"] or 256)[0].train
+    data = dataclasses.replace(data, crop_size=_SIDE * card.scale)
+    network = dataclasses.replace(network, channels=channels)
+    return open_upscaling_data(data, network, upsampled_luma=False).splits.train
+
+
+def _mirrored_to(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    image = image[:height, :width]
+    return np.pad(
+        image, [(0, height - len(image)), (0, width - image.shape[1]), (0, 0)], "symmetric"
+    )

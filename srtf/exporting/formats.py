@@ -1,0 +1,78 @@
+"""Each format's writer, and its own runtime."""
+
+import contextlib
+import io
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from srtf.errors import import_extra
+from srtf.exporting.graph import Graph
+from srtf.inference.onnx_forward import INPUT, OUTPUT, Forward, onnx_forward
+
+_OPSET = 17
+
+
+class Weights(NamedTuple):
+    precision: str = "float32"
+    calibration: Sequence[np.ndarray] = ()  # Batches from which int8 takes its ranges.
+
+
+class Format(NamedTuple):
+    write: Callable[[Graph, Path, Weights], None]
+    open: Callable[[Path], Forward]
+
+
+def _write_saved_model(graph: Graph, path: Path, weights: Weights) -> None:
+    archive = keras.export.ExportArchive()
+    archive.track(graph.network)
+    archive.add_endpoint("serving_default", graph.function)
+    archive.write_out(path, verbose=False)
+
+
+def _open_saved_model(path: Path) -> Forward:
+    loaded = tf.saved_model.load(path)
+    return lambda images: loaded.signatures["serving_default"](**{INPUT: images})[OUTPUT].numpy()
+
+
+def _write_tflite(graph: Graph, path: Path, weights: Weights) -> None:
+    # The converter freezes Keras's variables only from a SavedModel, and prints as it goes.
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        _write_saved_model(graph, Path(folder), weights)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+        if weights.precision != "float32":
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if weights.precision == "float16":
+            converter.target_spec.supported_types = [tf.float16]
+        if weights.precision == "int8":
+            converter.representative_dataset = lambda: ([batch] for batch in weights.calibration)
+        path.write_bytes(converter.convert())
+
+
+def _open_tflite(path: Path) -> Forward:
+    litert = import_extra("ai_edge_litert.interpreter", "export", "--format=tflite")
+    content = path.read_bytes()
+
+    def forward(images: np.ndarray) -> np.ndarray:
+        interpreter = litert.Interpreter(model_content=content)
+        return interpreter.get_signature_runner()(**{INPUT: images})[OUTPUT]
+
+    return forward
+
+
+def _write_onnx(graph: Graph, path: Path, weights: Weights) -> None:
+    convert = import_extra("tf2onnx.convert", "export", "--format=onnx")
+    model, _ = convert.from_function(graph.function, [graph.spec], opset=_OPSET)
+    path.write_bytes(model.SerializeToString())
+
+
+FORMATS = {
+    "saved_model": Format(_write_saved_model, _open_saved_model),
+    "tflite": Format(_write_tflite, _open_tflite),
+    "onnx": Format(_write_onnx, onnx_forward),
+}

@@ -1,0 +1,75 @@
+"""The function that is exported, and what its callers must know."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from srtf.config.commands import ExportConfig
+from srtf.errors import UserError
+from srtf.inference.image_function import image_function, in_colour
+from srtf.inference.model_file import Model
+from srtf.inference.onnx_forward import INPUT, OUTPUT
+from srtf.inference.upscaler import margin_of
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Graph:
+    """`function` maps a tensor like `spec` to {"output": tensor}, with `network`'s weights."""
+
+    network: keras.Model
+    function: Any
+    spec: tf.TensorSpec
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        return self.function(images)[OUTPUT].numpy()
+
+
+def build_graph(model: Model, config: ExportConfig) -> Graph:
+    card, channels, on_floats = model.card, model.card.stacked_channels, image_function(model)
+    if len(model.network.inputs) > 1:
+        raise UserError(
+            f"{model.path}: a {card.task} model draws one pixel at a time, and cannot be exported. "
+            "Run it with `srtf sample`."
+        )
+    if config.rgb and channels == 1:
+        model.check_task("super_resolution")
+        channels, on_floats = 3, in_colour(on_floats, card.scale)
+    size = config.fixed_size()
+    if size and any(side % card.size_multiple for side in size):
+        raise UserError(
+            f"{model.path}: the model cannot take --input_size={config.input_size}. "
+            f"Give multiples of {card.size_multiple}."
+        )
+
+    def function(images: tf.Tensor) -> dict[str, tf.Tensor]:
+        if config.io_type == "float32":
+            return {OUTPUT: on_floats(images)}
+        output = tf.clip_by_value(on_floats(tf.cast(images, tf.float32) / 255), 0, 1)
+        return {OUTPUT: tf.cast(output * 255 + 0.5, tf.uint8)}
+
+    shape = (1, *size, channels) if size else (None, None, None, channels)
+    spec = tf.TensorSpec(shape, config.io_type, INPUT)
+    return Graph(model.network, tf.function(function, [spec], autograph=False), spec)
+
+
+def describe(model: Model, graph: Graph, config: ExportConfig) -> dict[str, Any]:
+    """The JSON beside an export. docs/export.md explains each field."""
+    card = model.card
+    return {
+        "format_version": FORMAT_VERSION,
+        "format": config.format,
+        "precision": config.precision,
+        "task": card.task,
+        "input_shape": graph.spec.shape.as_list(),
+        "type": config.io_type,
+        "range": [0, 255 if config.io_type == "uint8" else 1],
+        "scale": card.scale,
+        "size_multiple": card.size_multiple,
+        "tile_overlap": margin_of(card) if card.is_upscaler else None,
+        "data_credit": card.data_credit,
+    }

@@ -1,0 +1,42 @@
+"""From a --model value to something that runs. Shipped upscalers need no TensorFlow on a CPU."""
+
+import os
+from collections.abc import Callable
+
+import numpy as np
+
+from srtf.devices import device
+from srtf.errors import UserError
+from srtf.inference.model_card import check_scale, check_task, read_card
+from srtf.inference.onnx_forward import onnx_forward
+from srtf.inference.shipped import find_model, find_onnx
+from srtf.inference.upscaler import BICUBIC, NetworkUpscaler, Upscaler
+
+
+def load(model: str | os.PathLike[str]) -> Callable[..., np.ndarray]:
+    path = find_model(model)
+    if device() == "cpu" and (onnx := find_onnx(path)):
+        return NetworkUpscaler(read_card(path), onnx_forward(onnx))
+    from srtf.inference.runners import load_runner
+
+    return load_runner(path)
+
+
+def load_upscaler(model: str, scale: float | None) -> Upscaler:
+    """The upscaler that --model and --scale name."""
+    if model == BICUBIC:
+        if scale is None:
+            raise UserError("--model=bicubic has no scale of its own. Give one with --scale.")
+        return Upscaler(int(scale))
+    path = find_model(model)
+    card = read_card(path)
+    check_task(path, card, "super_resolution")
+    check_scale(path, card, scale)
+    upscaler = load(path)
+    assert isinstance(upscaler, Upscaler)
+    return upscaler
+
+
+def needs_tensorflow(model: str) -> bool:
+    """Even on a CPU. No model at all stands for a shipped upscaler."""
+    return model not in ("", BICUBIC) and not find_onnx(find_model(model))

@@ -1,0 +1,99 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+import srtf
+from srtf.exporting.formats import FORMATS
+from srtf.inference.model_file import load_model
+from srtf.media.pixels import to_float
+from srtf.media.resize import enlarge
+from tests.helpers import photo, run, walking
+
+
+def exported(tmp_path, model, format, **flags):
+    path = tmp_path / "model"
+    assert run("export", model=model, format=format, output=path, **flags) == 0
+    return FORMATS[format].open(path), json.loads((tmp_path / "model.json").read_text())
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_upscaler_takes_any_size_and_batch(tmp_path, trained, format):
+    forward, description = exported(tmp_path, trained, format)
+    for images in (np.stack([photo(9, 14), photo(9, 14, 1)]), photo(1, 1)[None]):
+        expected = load_model(trained).network(to_float(images))
+        np.testing.assert_allclose(forward(to_float(images)), expected, atol=1e-5)
+    assert [description[key] for key in ("range", "scale", "tile_overlap")] == [[0, 1], 2, 4]
+    assert description["largest_difference"] < 1e-4
+
+
+def test_scn_takes_the_small_image(tmp_path):
+    forward, _ = exported(tmp_path, "scn-x2", "tflite")
+    low = to_float(photo(11, 8)[..., :1])
+    expected = load_model("scn-x2").network(enlarge(low, 2)[None])
+    np.testing.assert_allclose(forward(low[None]), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("format", ["onnx", "tflite"])
+def test_a_luma_model_in_rgb_and_uint8_at_a_fixed_size(tmp_path, format):
+    flags = {"rgb": True, "io_type": "uint8", "input_size": "12x20"}
+    forward, description = exported(tmp_path, "fast-x3", format, **flags)
+    high = forward(photo(12, 20)[None])[0]
+    assert (high.dtype, description["input_shape"]) == (np.uint8, [1, 12, 20, 3])
+    np.testing.assert_allclose(high.astype(int), srtf.load("fast-x3")(photo(12, 20)), atol=1)
+
+
+@pytest.mark.parametrize(("precision", "stored"), [("float16", np.float16), ("int8", np.int8)])
+def test_smaller_weights_lose_little(tmp_path, photos, precision, stored):
+    flags = {"precision": precision, "calibration_data": photos}
+    _, description = exported(tmp_path, "fast-x4", "tflite", **flags)
+    assert abs(description["psnr_loss"]) < 0.3
+    assert 0 < description["largest_difference"] < 0.1
+    tensors = Interpreter(str(tmp_path / "model")).get_tensor_details()
+    assert stored in [tensor["dtype"] for tensor in tensors]
+
+
+def test_a_translator_and_a_frame_predictor(tmp_path, predictor, footage):
+    forward, description = exported(tmp_path, "facades", "tflite")
+    image = to_float(photo(*(description["size_multiple"] * n for n in (1, 2))))
+    np.testing.assert_allclose(forward(image[None])[0], srtf.load("facades")(image), atol=1e-4)
+
+    forward, _ = exported(tmp_path, predictor, "onnx", calibration_data=footage, overwrite=True)
+    frames = to_float(walking(4))
+    predicted = forward(np.concatenate(frames, axis=-1)[None])[0]
+    np.testing.assert_allclose(
+        predicted[..., 0], srtf.load(predictor)(frames)[0, ..., 0], atol=1e-4
+    )
+
+
+def test_a_faulty_export_is_reported(tmp_path, trained, monkeypatch, capsys):
+    def open_faulty(path, open_onnx=FORMATS["onnx"].open):
+        return lambda images, forward=open_onnx(path): forward(images) + 0.01  # noqa: B008
+
+    monkeypatch.setitem(FORMATS, "onnx", FORMATS["onnx"]._replace(open=open_faulty))
+    assert exported(tmp_path, trained, "onnx")[1]["largest_difference"] == pytest.approx(0.01, 1e-3)
+    assert "more than rounding explains" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"model": "faces-x4"}, "one pixel at a time"),
+        ({"model": "ped2", "input_size": "33x32"}, "Give multiples of"),
+        ({"input_size": "big"}, "Write it as 360x640"),
+        ({"precision": "float16"}, "needs --format=tflite"),
+        ({"format": "tflite", "precision": "int8"}, "Give --calibration_data"),
+        ({"output": "mine"}, "Give --overwrite"),
+        ({"output": ".", "format": "saved_model", "overwrite": True}, "is no saved_model export"),
+        ({}, "pip install '.[export]'"),
+    ],
+)
+def test_mistakes_write_nothing(tmp_path, monkeypatch, capsys, flags, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "tf2onnx.convert", None)
+    (tmp_path / "mine").write_text("kept")
+    assert run("export", **{"model": "fast-x2", "format": "onnx", "output": "new"} | flags) == 2
+    assert message in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]

@@ -1,0 +1,45 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from srtf.config.training import DegradationOptions
+from srtf.media.degradations import degraded, through_jpeg
+from srtf.media.pixels import to_float
+from tests.helpers import photo
+
+
+def draws(high, scale, **limits):
+    options, seeds = DegradationOptions(**limits), range(60)
+    return np.stack([degraded(high, scale, options, np.random.default_rng(s)) for s in seeds])
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_jpeg_is_pillows(channels):
+    image, file = photo()[..., :channels], io.BytesIO()
+    Image.fromarray(image.squeeze()).save(file, "JPEG", quality=50)
+    expected = np.reshape(Image.open(file), image.shape).astype(int)
+    np.testing.assert_allclose(through_jpeg(image, 50), expected, atol=1)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_draws_follow_from_the_seed(channels):
+    high = to_float(photo(24, 36)[..., :channels])
+    lows = draws(high, 3)
+    np.testing.assert_array_equal(lows, draws(high, 3))
+    assert (lows.shape[1:], lows.dtype) == ((8, 12, channels), np.float32)
+    assert len(np.unique(lows, axis=0)) > 45
+
+
+@pytest.mark.parametrize("scale", [1, 2, 3, 4])
+def test_no_blur_or_kernel_shifts_the_picture(scale):
+    ramp = np.tile(np.arange(24 * scale, dtype="f")[:, None] / 100, (8 * scale, 1, 1))
+    centres = (np.arange(24) * scale + (scale - 1) / 2) / 100
+    lows = draws(ramp, scale, max_noise=0, min_jpeg_quality=100)
+    np.testing.assert_allclose(lows[:, 4, 5:-5, 0] - centres[5:-5], 0, atol=1e-4)
+
+
+def test_noise_reaches_its_limit_and_no_further():
+    lows = draws(np.full((60, 60, 1), 0.5, "f"), 1, max_noise=20, min_jpeg_quality=100)
+    assert 16 < 255 * lows.std(axis=(1, 2, 3)).max() < 21

@@ -1,0 +1,95 @@
+"""The manual's commands and Python examples run, on tiny data and for two steps."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+
+from srtf.__main__ import main
+from srtf.media.image_writer import write_image
+from tests.helpers import photo, spelled, walking, write_frames, write_photos, write_video
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+FOLDERS = ["photos", "test_photos", "holiday", "sketches", "t91", "other", "my_faces", "test_faces"]
+SHRUNK = {
+    "train": {"max_steps": 2, "batch_size": 2, "val_examples": 4, "content_weight": 0},
+    "evaluate": {"feature_network": "none", "num_samples": 1, "batch_size": 2},
+    "sample": {"num_samples": 1},
+}
+SHRUNK_PRESETS = {
+    "efficient": {"filters": 4, "blocks": 1, "crop_size": 24},
+    "efficient_cpu": {"filters": 4, "blocks": 1},
+    "finetune": {"blocks": 1},
+    "srgan_cpu": {"blocks": 1, "crop_size": 48, "critic_filters": 2, "pretrain_fraction": 0},
+    "pix2pix_cpu": {
+        "filters": 2,
+        "levels": 2,
+        "crop_size": 32,
+        "load_size": 0,
+        "critic_filters": 2,
+    },
+    "prsr_cpu": {"blocks": 0, "prior_blocks": 1, "prior_filters": 4, "image_size": 8},
+    "frame_prediction_cpu": {"levels": 1, "frame_height": 32, "frame_width": 48, "crop_size": 24},
+}
+
+
+def examples(page):
+    """Each `srtf` line of the shell blocks, and each Python block that imports srtf."""
+    for language, text in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        if language == "python" and text.startswith("import srtf"):
+            yield text
+        elif language == "sh":
+            lines = text.replace("\\\n", "").splitlines()
+            yield from (shlex.split(line, comments=True) for line in lines if line[:5] == "srtf ")
+
+
+@pytest.fixture(scope="module")
+def named_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    for name in FOLDERS:
+        write_photos(folder / name, count=2, height=128, width=128)
+    for name in ("facades/train", "facades/test", "scans/train", "scans/test"):
+        write_photos(folder / name, count=2, height=64, width=128)
+    for name in ("photo.jpg", "face.png", "labels.png"):
+        write_image(folder / name, photo(32, 32))
+    for name in ("monday.mp4", "clip.mp4", "normal/sunday.mp4", "normal/saturday.mp4"):
+        write_video(folder / name, walking(110))
+    write_frames(folder / "ped2/testing/frames/01", walking(12))
+    (folder / "ped2/labels").mkdir()
+    ranges = np.empty((1, 1), object)
+    ranges[0, 0] = np.array([[8], [12]])
+    scipy.io.savemat(folder / "ped2/labels/ped2.mat", {"gt": ranges})
+    return folder
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.stem)
+def test_the_examples_run(page, named_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(named_files, tmp_path / "here"))
+    for example in examples(page):
+        if isinstance(example, str):
+            exec(example, {"small": photo(8, 8), "frames": walking(12)})
+            continue
+        preset = next((word[9:] for word in example if word.startswith("--preset=")), None)
+        shrunk = SHRUNK.get(example[1], {}) | SHRUNK_PRESETS.get(preset, {})
+        assert main([*example[1:], *spelled(shrunk)]) == 0, shlex.join(example)
+
+
+def test_the_flag_reference_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/flag_reference.py"))
+    assert script["PAGE"].read_text("utf-8") == script["reference"](), "run that script"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
