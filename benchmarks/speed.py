@@ -5,6 +5,10 @@ import dataclasses
 import re
 from pathlib import Path
 
+from srtf.devices import prefer_onednn
+
+prefer_onednn()  # As the commands do, before TensorFlow is imported.
+
 import inference
 from timing import Comparison
 from training import compare_training

@@ -13,8 +13,8 @@ from srtf.media.resize import enlarge, reduce
 def main() -> None:
     low = reduce(skimage.data.astronaut(), 4)
     panels = {"input": magnify(low, 4), "bicubic": enlarge(low, 4)}
-    panels["sharp-x4"] = srtf.load("sharp-x4")(low)
-    parts = {name: image[16:296, 90:370] for name, image in panels.items()}
+    panels |= {name: srtf.load(name)(low) for name in ("quality-x4", "sharp-x4")}
+    parts = {name: image[16:266, 110:340] for name, image in panels.items()}
     write_image(Path(__file__).parent.parent / "docs/before-after.png", side_by_side(parts))
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from srtf.config.common import DeviceOptions, ReportOptions
 from srtf.config.options import Options, option
 from srtf.config.parsing import Arguments, describe, parse
-from srtf.devices import set_device
+from srtf.devices import prefer_onednn, set_device
 from srtf.errors import UserError
 from srtf.files import to_json, write_text
 
@@ -75,6 +75,7 @@ class Command:
 def start_tensorflow(options: DeviceOptions) -> None:
     """Imports TensorFlow and selects the device. Commands call it once their flags are checked."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    prefer_onednn()
     quiet = not (_log.isEnabledFor(logging.DEBUG) or options.log_device_placement)
     if quiet:
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

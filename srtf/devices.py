@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from srtf.config.common import parse_device
@@ -18,6 +19,16 @@ def may_have_gpu() -> bool:
     """Apple's and Intel's GPUs come as plug-ins."""
     has_plugin = importlib.util.find_spec("tensorflow-plugins") is not None
     return has_plugin or any(map(os.path.exists, _GPU_DRIVERS))
+
+
+def prefer_onednn(cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
+    """TensorFlow leaves oneDNN off on the first AVX-512 processors, where it trains far faster.
+
+    Without AVX-512 it can be much slower. The variable is read when TensorFlow is imported.
+    """
+    with contextlib.suppress(OSError):
+        if "avx512f" in cpuinfo.read_text().split():
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 def device() -> str:

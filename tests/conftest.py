@@ -4,10 +4,13 @@ from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
+from srtf import devices
+
+devices.prefer_onednn()  # As the commands do, so that their processes round as this one does.
+
 import hypothesis
 import pytest
 
-from srtf import devices
 from tests.helpers import train, walking, write_frames, write_photos
 
 # Logical devices must exist before TensorFlow starts. The tests use them even beside a GPU.

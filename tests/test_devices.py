@@ -40,3 +40,18 @@ def test_replicas_count_from_the_chosen_gpu():
     assert devices.replica_devices(1) == ["/device:GPU:1"]
     with pytest.raises(srtf.UserError, match="only 1 device"):
         devices.replica_devices(2)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "given", "expected"),
+    [("avx2 avx512f", None, "1"), ("avx512f", "0", "0"), ("avx2", None, None)],
+)
+def test_onednn_is_preferred_with_avx512_unless_the_user_chose(
+    tmp_path, monkeypatch, cpu, given, expected
+):
+    environment = {"TF_ENABLE_ONEDNN_OPTS": given} if given else {}
+    monkeypatch.setattr("os.environ", environment)
+    (tmp_path / "cpuinfo").write_text(f"flags : {cpu}\n")
+    devices.prefer_onednn(tmp_path / "absent")
+    devices.prefer_onednn(tmp_path / "cpuinfo")
+    assert environment.get("TF_ENABLE_ONEDNN_OPTS") == expected

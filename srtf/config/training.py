@@ -204,8 +204,8 @@ class AdversarialOptions(Options):
 class OptimizerOptions(Options):
     optimizer: str = option(
         "adam",
-        "The optimizer. muon is Adam outside the hidden layers.",
-        choices=("adam", "rmsprop", "muon"),
+        "The optimizer. soap needs fewer steps than adam, and takes the same flags.",
+        choices=("adam", "rmsprop", "soap"),
     )
     beta_1: float = option(0.9, "Adam: decay of the mean gradient.", at_least=0, below=1)
     beta_2: float = option(0.999, "Adam: decay of the mean square.", at_least=0, below=1)

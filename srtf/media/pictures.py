@@ -30,12 +30,13 @@ def magnify(images: np.ndarray, factor: int) -> np.ndarray:
 
 def side_by_side(panels: Mapping[str, np.ndarray]) -> np.ndarray:
     """One uint8 RGB row of equally sized images, each under its caption."""
-    images = np.stack([with_channels(to_float(panel), 3) for panel in panels.values()])
-    row = from_float(grid(images, columns=len(panels)), np.uint8)
-    picture = Image.fromarray(
-        np.pad(row, ((_CAPTION_HEIGHT, 0), (0, 0), (0, 0)), constant_values=255)
-    )
+    height, width = next(iter(panels.values())).shape[:2]
+    size = len(panels) * (width + _GAP) - _GAP, _CAPTION_HEIGHT + height
+    picture = Image.new("RGB", size, "white")
     draw, font = ImageDraw.Draw(picture), ImageFont.load_default(15)
-    for index, caption in enumerate(panels):
-        draw.text((index * (images.shape[2] + _GAP) + 4, 3), caption, fill="black", font=font)
+    for index, (caption, panel) in enumerate(panels.items()):
+        pixels = panel if panel.dtype == np.uint8 else from_float(to_float(panel), np.uint8)
+        left = index * (width + _GAP)
+        picture.paste(Image.fromarray(with_channels(pixels, 3)), (left, _CAPTION_HEIGHT))
+        draw.text((left + 4, 3), caption, fill="black", font=font)
     return np.asarray(picture)
