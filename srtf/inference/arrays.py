@@ -19,8 +19,7 @@ def as_batch(images: np.ndarray) -> tuple[np.ndarray, Callable[[np.ndarray], np.
     ):
         raise UserError(
             f"The image has the shape {images.shape}. Give [height, width], [height, width, "
-            "channels] "
-            "or [batch, height, width, channels], with 1 to 4 channels."
+            "channels] or [batch, height, width, channels], with 1 to 4 channels."
         )
     if images.ndim == 2:
         return images[None, ..., None], lambda out: out[0, ..., 0] if out.shape[-1] == 1 else out[0]
