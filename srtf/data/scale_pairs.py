@@ -21,7 +21,7 @@ _MARGIN = 4
 
 
 def load_pair(
-    file: ImageFile, scale: int, least: int, flag: str, reduction: str = "bicubic"
+    file: ImageFile, scale: int, least: int, flag: str | None, reduction: str = "bicubic"
 ) -> Example:
     """The "input" and "target" images in their own types, the target `scale` times as large.
 

@@ -43,7 +43,7 @@ def load_translation_pair(file: ImageFile, layout: str) -> Example:
 
 
 def open_translation_data(
-    data: DataOptions, network: NetworkOptions, size: int
+    data: DataOptions, network: NetworkOptions, size: int, size_flag: str | None = "--crop_size"
 ) -> tuple[Splits, dict[str, int]]:
     """Crops of `size`, and the channels of their "input" and "target"."""
     if 0 < data.load_size < size:
@@ -53,7 +53,7 @@ def open_translation_data(
 
     def load(file: ImageFile) -> Example:
         pair = load_translation_pair(file, data.pair_layout)
-        check_size(file.path, pair["target"], 1 if data.load_size else size, "--crop_size")
+        check_size(file.path, pair["target"], 1 if data.load_size else size, size_flag)
         if not data.load_size:
             return pair
         shape = pair["target"].shape[:2]

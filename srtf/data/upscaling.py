@@ -21,7 +21,10 @@ class UpscalingData:
 
 
 def open_upscaling_data(
-    data: DataOptions, network: NetworkOptions, upsampled_luma: bool
+    data: DataOptions,
+    network: NetworkOptions,
+    upsampled_luma: bool,
+    size_flag: str | None = "--crop_size",
 ) -> UpscalingData:
     """With `upsampled_luma`, inputs are luma that is already as large as the targets."""
     if data.val_data and is_hdf5(data.train_data) != is_hdf5(data.val_data):
@@ -35,7 +38,7 @@ def open_upscaling_data(
             "train a network other than scn without --train_inputs."
         )
     if not is_hdf5(data.train_data):
-        return _open_images(data, network, upsampled_luma)
+        return _open_images(data, network, upsampled_luma, size_flag)
     if not upsampled_luma:
         raise UserError(
             f"{data.train_data}: HDF5 sets hold upsampled luma, which --network={network.network} "
@@ -47,7 +50,9 @@ def open_upscaling_data(
     return UpscalingData(Splits(train, val), train.cw, channels=1)
 
 
-def _open_images(data: DataOptions, network: NetworkOptions, upsampled_luma: bool) -> UpscalingData:
+def _open_images(
+    data: DataOptions, network: NetworkOptions, upsampled_luma: bool, size_flag: str | None
+) -> UpscalingData:
     scale = network.scale
     size = data.crop_size or _DEFAULT_INPUT_CROP * scale
     if size % scale and not upsampled_luma:
@@ -57,7 +62,7 @@ def _open_images(data: DataOptions, network: NetworkOptions, upsampled_luma: boo
         )
 
     def load(file: ImageFile) -> Example:
-        pair = load_pair(file, scale, size, "--crop_size", data.reduction)
+        pair = load_pair(file, scale, size, size_flag, data.reduction)
         return as_upsampled_luma(pair, scale) if upsampled_luma else pair
 
     train, val = open_image_sets(data, load)

@@ -56,10 +56,11 @@ def _open(card: ModelCard, channels: int, path: Path) -> Source:
     if card.task == "frame_prediction":
         return open_clips(data, network)[0]
     if card.task == "pix2pix":
-        return open_translation_data(data, network, card.flags["crop_size"] or 256)[0].train
+        size = card.flags["crop_size"] or 256
+        return open_translation_data(data, network, size, size_flag=None)[0].train
     data = dataclasses.replace(data, crop_size=_SIDE * card.scale)
     network = dataclasses.replace(network, channels=channels)
-    return open_upscaling_data(data, network, upsampled_luma=False).splits.train
+    return open_upscaling_data(data, network, upsampled_luma=False, size_flag=None).splits.train
 
 
 def _mirrored_to(image: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -93,6 +93,11 @@ def _compare(exported: Forward, graph: Graph, examples: Sequence[Example]) -> di
     for example in examples:
         batch = _batch(graph, example)
         outputs = exported(batch)[0], graph(batch)[0]
+        if outputs[0].shape != outputs[1].shape:  # Subtraction would broadcast the fault away.
+            raise UserError(
+                f"The converted model gives the shape {outputs[0].shape}, not {outputs[1].shape}, "
+                "so nothing was written. Try a fixed --input_size, or another --format."
+            )
         largest = max(largest, float(np.abs(np.subtract(*outputs, dtype=np.float32)).max()))
         if "target" in example:
             errors.append([_squared_error(example["target"], output) for output in outputs])

@@ -3,6 +3,8 @@ import sys
 
 import numpy as np
 import pytest
+import tensorflow as tf
+import tf2onnx.convert
 from ai_edge_litert.interpreter import Interpreter
 
 import srtf
@@ -10,7 +12,7 @@ from srtf.exporting.formats import FORMATS
 from srtf.inference.model_file import load_model
 from srtf.media.pixels import to_float
 from srtf.media.resize import enlarge
-from tests.helpers import photo, run, walking
+from tests.helpers import photo, run, walking, write_photos
 
 
 def exported(tmp_path, model, format, **flags):
@@ -27,6 +29,16 @@ def test_an_upscaler_takes_any_size_and_batch(tmp_path, trained, format):
         np.testing.assert_allclose(forward(to_float(images)), expected, atol=1e-5)
     assert [description[key] for key in ("range", "scale", "tile_overlap")] == [[0, 1], 2, 4]
     assert description["largest_difference"] < 1e-4
+
+
+def test_a_stray_axis_from_the_onnx_converter_is_removed(tmp_path, monkeypatch):
+    def with_stray_axis(function, specs, convert=tf2onnx.convert.from_function, **options):
+        faulty = tf.function(lambda images: {"output": function(images)["output"][None]})
+        return convert(faulty, specs, **options)
+
+    monkeypatch.setattr(tf2onnx.convert, "from_function", with_stray_axis)
+    forward, _ = exported(tmp_path, "fast-x2", "onnx")
+    assert forward(np.zeros((3, 5, 7, 1), np.float32)).shape == (3, 10, 14, 1)
 
 
 def test_scn_takes_the_small_image(tmp_path):
@@ -46,7 +58,8 @@ def test_a_luma_model_in_rgb_and_uint8_at_a_fixed_size(tmp_path, format):
 
 
 @pytest.mark.parametrize(("precision", "stored"), [("float16", np.float16), ("int8", np.int8)])
-def test_smaller_weights_lose_little(tmp_path, photos, precision, stored):
+def test_smaller_weights_lose_little(tmp_path, precision, stored):
+    photos = write_photos(tmp_path / "photos", height=192, width=200)
     flags = {"precision": precision, "calibration_data": photos}
     _, description = exported(tmp_path, "fast-x4", "tflite", **flags)
     assert abs(description["psnr_loss"]) < 0.3
@@ -75,6 +88,22 @@ def test_a_faulty_export_is_reported(tmp_path, trained, monkeypatch, capsys):
     monkeypatch.setitem(FORMATS, "onnx", FORMATS["onnx"]._replace(open=open_faulty))
     assert exported(tmp_path, trained, "onnx")[1]["largest_difference"] == pytest.approx(0.01, 1e-3)
     assert "more than rounding explains" in capsys.readouterr().out
+
+
+def test_an_export_of_the_wrong_shape_is_not_kept(tmp_path, trained, monkeypatch, capsys):
+    def open_faulty(path, open_onnx=FORMATS["onnx"].open):
+        return lambda images: open_onnx(path)(images)[None]
+
+    monkeypatch.setitem(FORMATS, "onnx", FORMATS["onnx"]._replace(open=open_faulty))
+    assert run("export", model=trained, format="onnx", output=tmp_path / "model") == 2
+    assert "gives the shape (1, " in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+def test_small_calibration_images_get_advice_that_applies(tmp_path, photos, capsys):
+    flags = {"format": "tflite", "output": tmp_path / "model", "calibration_data": photos}
+    assert run("export", model="fast-x4", **flags) == 2
+    assert "192x192 needed. Remove it." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
