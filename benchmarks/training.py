@@ -14,6 +14,7 @@ from timing import REPEATS, Comparison, Work, peer, seconds
 from srtf.config.parsing import parse
 from srtf.config.training import TrainConfig
 from srtf.data.pipeline import training_batches
+from srtf.engine.narrow_gradients import speed_up_gradients
 from srtf.engine.optimizers import make_optimizer
 from srtf.engine.task import MODEL, Task, Update
 from srtf.engine.team import Team
@@ -63,6 +64,7 @@ def _bare_step(config: TrainConfig) -> Work:
     batch = next(iter(training_batches(task.data.train, config.data.batch_size, "none", 0, 0)))
     update = task.update(0, 1.0)
     learners = {name: task.learners[name].network for name in update.minimize}
+    speed_up_gradients(layer for network in learners.values() for layer in network.layers)
     optimizers = {
         name: make_optimizer(config.optimizer, network, averaged=name == MODEL, scale_loss=False)
         for name, network in learners.items()

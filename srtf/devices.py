@@ -22,13 +22,16 @@ def may_have_gpu() -> bool:
 
 
 def prefer_onednn(cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
-    """TensorFlow leaves oneDNN off on the first AVX-512 processors, where it trains far faster.
+    """Sets TensorFlow's oneDNN variable on x86, unless the user has. Call it before the import.
 
-    Without AVX-512 it can be much slower. The variable is read when TensorFlow is imported.
+    TensorFlow leaves oneDNN off on the first AVX-512 processors, where it trains far faster. On
+    plain AVX2 it stays off, since some shapes are far slower with it.
     """
     with contextlib.suppress(OSError):
-        if "avx512f" in cpuinfo.read_text().split():
-            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+        features = set(cpuinfo.read_text().split())
+        if "sse2" in features:
+            is_faster = bool(features & {"avx512f", "avx_vnni"})
+            os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", str(int(is_faster)))
 
 
 def device() -> str:

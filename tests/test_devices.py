@@ -44,7 +44,13 @@ def test_replicas_count_from_the_chosen_gpu():
 
 @pytest.mark.parametrize(
     ("cpu", "given", "expected"),
-    [("avx2 avx512f", None, "1"), ("avx512f", "0", "0"), ("avx2", None, None)],
+    [
+        ("sse2 avx512f", None, "1"),
+        ("sse2 avx_vnni", None, "1"),
+        ("sse2 avx512f", "0", "0"),
+        ("sse2 avx2", None, "0"),
+        ("asimd", None, None),
+    ],
 )
 def test_onednn_is_preferred_with_avx512_unless_the_user_chose(
     tmp_path, monkeypatch, cpu, given, expected

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from srtf.config.training import HardwareOptions, OptimizerOptions
 from srtf.devices import device
+from srtf.engine.narrow_gradients import speed_up_gradients
 from srtf.engine.optimizers import averaged_weights, make_optimizer
 from srtf.engine.replicas import Part, Shard, share_out, sum_over_replicas
 from srtf.engine.task import MODEL, Batch, Learner, Terms, Update
@@ -44,6 +45,8 @@ class Stepper:
         self._learners = learners
         self._options = options
         self._jit_compile = _should_compile(hardware.jit_compile, learners)
+        if not self._jit_compile:
+            speed_up_gradients(_layers_of_all(learners))
         self._traced = functools.cache(self._trace)
         self._last_gradients: Gradients = {}
         self.scales_loss = hardware.precision == "mixed_float16"
@@ -141,7 +144,7 @@ class Stepper:
 
 
 def _should_compile(choice: str, learners: Mapping[str, Learner]) -> bool:
-    layers = [layer for learner in learners.values() for layer in _layers_of(learner.network)]
+    layers = _layers_of_all(learners)
     crosses_replicas = any(getattr(layer, "synchronized", False) for layer in layers)
     if choice == "on" and crosses_replicas:
         raise UserError(
@@ -150,6 +153,10 @@ def _should_compile(choice: str, learners: Mapping[str, Learner]) -> bool:
         )
     # On CPUs, XLA trains convolutions more slowly than TensorFlow's own kernels.
     return choice == "on" or (choice == "auto" and device() != "cpu" and not crosses_replicas)
+
+
+def _layers_of_all(learners: Mapping[str, Learner]) -> list[keras.Layer]:
+    return [layer for learner in learners.values() for layer in _layers_of(learner.network)]
 
 
 def _layers_of(layer: keras.Layer) -> list[keras.Layer]:

@@ -1,0 +1,54 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from srtf.engine.narrow_gradients import convolve, speed_up_gradients
+
+
+def derivatives(convolution, images, kernel):
+    """The result, its gradients, and the gradient of a gradient penalty."""
+    with tf.GradientTape() as outer:
+        outer.watch(kernel)
+        with tf.GradientTape() as inner:
+            inner.watch([images, kernel])
+            result = tf.tanh(convolution(images, kernel))
+        first = inner.gradient(result, [images, kernel])
+        penalty = tf.nn.l2_loss(first[0])
+    return result, *first, outer.gradient(penalty, kernel)
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 7), (16, 4, 6), (17, 1, 1), (0, 4, 4)])
+def test_the_gradients_equal_tensorflows(shape):
+    rng = np.random.default_rng(0)
+    images, kernel = (
+        tf.constant(rng.normal(0, 0.3, size), tf.float32) for size in [(*shape, 3), (3, 3, 3, 5)]
+    )
+    any_size = [tf.TensorSpec((None, None, None, 3)), tf.TensorSpec(kernel.shape)]
+    ours = tf.function(lambda *pair: derivatives(convolve, *pair), any_size, autograph=False)
+    theirs = derivatives(lambda *pair: tf.nn.conv2d(*pair, 1, "SAME"), images, kernel)
+    for actual, expected in zip(ours(images, kernel), theirs, strict=True):
+        np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("onednn", "options", "is_changed"),
+    [
+        ("0", {}, True),
+        ("1", {}, False),
+        ("0", {"strides": 2}, False),
+        ("0", {"dilation_rate": 2}, False),
+        ("0", {"padding": "valid"}, False),
+        ("0", {"filters": 64}, False),
+    ],
+)
+def test_only_narrow_plain_layers_change_and_only_without_onednn(
+    monkeypatch, onednn, options, is_changed
+):
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", onednn)
+    layer = keras.layers.Conv2D(**{"filters": 4, "kernel_size": 3, "padding": "same"} | options)
+    images = np.random.default_rng(0).random((1, 6, 6, 2), np.float32)
+    before = layer(images)
+    speed_up_gradients([layer])
+    assert ("convolution_op" in vars(layer)) == is_changed
+    np.testing.assert_array_equal(layer(images), before)
