@@ -83,15 +83,12 @@ def test_it_beats_bicubic_on_a_photograph(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"),
-    [
-        ("scn-x2", 36.4),
-        *zip(("fast-x2", "fast-x3", "fast-x4"), (37.0, 32.9, 30.6), strict=True),
-        *zip(("quality-x2", "quality-x3", "quality-x4"), (37.53, 33.66, 31.35), strict=True),
-    ],
+    "name", [name for name, entry in shipped.read_catalog().items() if "Set5" in entry["scores"]]
 )
-def test_psnr_on_set5(real_data, tmp_path, name, least):
-    assert evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"] >= least
+def test_psnr_on_set5_is_what_srtf_models_says(real_data, tmp_path, name):
+    stated = float(shipped.read_catalog()[name]["scores"].split()[1])
+    measured = evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"]
+    assert measured == pytest.approx(stated, abs=0.015)
 
 
 def test_photo_mends_jpeg_better_than_quality(real_data, tmp_path):
