@@ -42,7 +42,15 @@ class Command:
     also_accepts: tuple[type[Options], ...] = ()
 
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
-        arguments = sys.argv[1:] if arguments is None else arguments
+        try:
+            status = self._status(sys.argv[1:] if arguments is None else arguments)
+            print(end="", flush=True)
+        except BrokenPipeError:  # The reader has had enough, as `head` does.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Exit flushes again.
+            return 141
+        return status
+
+    def _status(self, arguments: Sequence[str]) -> int:
         if {"-h", "--help"} & set(arguments):
             print(self.help())
             return 0

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -58,3 +59,13 @@ def test_a_real_process_starts_quietly_and_saves_on_sigterm(tmp_path, photos, mo
     assert first_words == ["Training", "Watch", "step"]
     assert process.returncode == 128 + signal.SIGTERM
     assert f"Stopped at step {read_card(tmp_path / 'model.keras').steps}," in out
+
+
+@pytest.mark.parametrize("arguments", [["models"], ["train", "--help"]])
+def test_a_closed_pipe_ends_a_command_quietly(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "wb") as closed:
+        command = [sys.executable, "-m", "srtf", *arguments]
+        ended = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE, check=False)
+    assert (ended.returncode, ended.stderr) == (141, b"")
