@@ -91,6 +91,11 @@ def test_psnr_on_set5_is_what_srtf_models_says(real_data, tmp_path, name):
     assert measured == pytest.approx(stated, abs=0.015)
 
 
+@pytest.mark.parametrize(("name", "least"), [("scn-x2", 36.4), ("fast-x3", 32.9)])
+def test_psnr_on_set5(real_data, tmp_path, name, least):
+    assert evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"] >= least
+
+
 def test_photo_mends_jpeg_better_than_quality(real_data, tmp_path):
     photo, quality = (
         evaluate(tmp_path, model=name, data=real_data / "set14", jpeg_quality=50)["mean"]

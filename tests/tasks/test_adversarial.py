@@ -98,7 +98,7 @@ def test_wgan_gp_on_two_replicas_equals_one(tmp_path, pairs):
     assert (two["model_optimizer/0"], two["critic_optimizer/0"]) == (2, 4)  # Their step counts.
     for name in one:
         # A bias before a norm has no true gradient, so its mean square holds amplified rounding.
-        atol = 1e-2 if name.startswith("critic_optimizer") else 1e-4
+        atol = 1e-2 if name.startswith("critic_optimizer") and one[name].ndim == 1 else 1e-4
         np.testing.assert_allclose(two[name], one[name], rtol=1e-3, atol=atol, err_msg=name)
 
 
