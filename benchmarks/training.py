@@ -64,7 +64,7 @@ def _bare_step(config: TrainConfig) -> Work:
     batch = next(iter(training_batches(task.data.train, config.data.batch_size, "none", 0, 0)))
     update = task.update(0, 1.0)
     learners = {name: task.learners[name].network for name in update.minimize}
-    speed_up_gradients(layer for network in learners.values() for layer in network.layers)
+    speed_up_gradients(learners.values())
     optimizers = {
         name: make_optimizer(config.optimizer, network, averaged=name == MODEL, scale_loss=False)
         for name, network in learners.items()

@@ -11,6 +11,7 @@ import keras
 import tensorflow as tf
 
 from srtf.devices import device
+from srtf.networks.layers import with_inner_layers
 
 _MOST_CHANNELS = 32
 _LEAST_BATCH = 16  # The batch becomes the channel axis, which must be long enough to vectorize.
@@ -20,7 +21,7 @@ def speed_up_gradients(layers: Iterable[keras.Layer]) -> None:
     """The layers' results and files stay as they are, and their gradients differ by rounding."""
     if device() != "cpu" or os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0":
         return
-    for layer in filter(_is_narrow_3x3, layers):
+    for layer in filter(_is_narrow_3x3, with_inner_layers(layers)):
         layer.convolution_op = lambda images, kernel: convolve(images, tf.convert_to_tensor(kernel))
 
 

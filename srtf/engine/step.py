@@ -16,6 +16,7 @@ from srtf.engine.optimizers import averaged_weights, make_optimizer
 from srtf.engine.replicas import Part, Shard, share_out, sum_over_replicas
 from srtf.engine.task import MODEL, Batch, Learner, Terms, Update
 from srtf.errors import UserError
+from srtf.networks.layers import with_inner_layers
 
 GRADIENT_NORM = "gradient_norm/"
 
@@ -46,7 +47,7 @@ class Stepper:
         self._options = options
         self._jit_compile = _should_compile(hardware.jit_compile, learners)
         if not self._jit_compile:
-            speed_up_gradients(_layers_of_all(learners))
+            speed_up_gradients(learner.network for learner in learners.values())
         self._traced = functools.cache(self._trace)
         self._last_gradients: Gradients = {}
         self.scales_loss = hardware.precision == "mixed_float16"
@@ -144,7 +145,7 @@ class Stepper:
 
 
 def _should_compile(choice: str, learners: Mapping[str, Learner]) -> bool:
-    layers = _layers_of_all(learners)
+    layers = with_inner_layers(learner.network for learner in learners.values())
     crosses_replicas = any(getattr(layer, "synchronized", False) for layer in layers)
     if choice == "on" and crosses_replicas:
         raise UserError(
@@ -153,12 +154,3 @@ def _should_compile(choice: str, learners: Mapping[str, Learner]) -> bool:
         )
     # On CPUs, XLA trains convolutions more slowly than TensorFlow's own kernels.
     return choice == "on" or (choice == "auto" and device() != "cpu" and not crosses_replicas)
-
-
-def _layers_of_all(learners: Mapping[str, Learner]) -> list[keras.Layer]:
-    return [layer for learner in learners.values() for layer in _layers_of(learner.network)]
-
-
-def _layers_of(layer: keras.Layer) -> list[keras.Layer]:
-    nested = layer.layers if isinstance(layer, keras.Model) else []
-    return [layer, *(inner for child in nested for inner in _layers_of(child))]

@@ -1,5 +1,6 @@
 """Layers that Keras lacks. Model files name them, so their names and arguments are a format."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import keras
@@ -18,6 +19,14 @@ def batch_norm(name: str | None = None) -> keras.Layer:
 
 def instance_norm(name: str | None = None) -> keras.Layer:
     return keras.layers.GroupNormalization(groups=-1, epsilon=1e-5, name=name)
+
+
+def with_inner_layers(layers: Iterable[keras.Layer]) -> Iterator[keras.Layer]:
+    """Each layer, and all that is inside those that are models."""
+    for layer in layers:
+        yield layer
+        if isinstance(layer, keras.Model):
+            yield from with_inner_layers(layer.layers)
 
 
 def stage_factors(scale: int) -> list[int]:
