@@ -22,7 +22,7 @@ def main() -> None:
     entry = vars(parser.parse_args())
     name, source = entry.pop("name"), find_model(entry.pop("model"))
     files = [shutil.copyfile(source, SHIPPED / f"{name}.keras")]
-    if read_card(source).is_upscaler:
+    if (card := read_card(source)).is_upscaler or card.task == "frame_prediction":
         with tempfile.TemporaryDirectory() as folder:
             result = export(ExportConfig(str(source), "onnx", Path(folder) / "model.onnx"))
             files.append(shutil.copyfile(result.path, SHIPPED / f"{name}.onnx"))

@@ -14,7 +14,7 @@ from typing import Any
 from srtf.config.common import DeviceOptions, ReportOptions
 from srtf.config.options import Options, option
 from srtf.config.parsing import Arguments, describe, parse
-from srtf.devices import prefer_onednn, set_device
+from srtf.devices import may_have_gpu, prefer_onednn, set_device
 from srtf.errors import UserError
 from srtf.files import to_json, write_text
 
@@ -94,6 +94,14 @@ def start_tensorflow(options: DeviceOptions) -> None:
         tf.get_logger().setLevel(logging.ERROR)
     if options.log_device_placement:
         tf.debugging.set_log_device_placement(True)
+
+
+def start_runtime(options: DeviceOptions, needs_tensorflow: bool) -> None:
+    """Selects the device, and spares the seconds of TensorFlow's import if nothing can use it."""
+    if needs_tensorflow or may_have_gpu():
+        start_tensorflow(options)
+    else:
+        set_device(options.device)
 
 
 def write_report(options: ReportOptions, figures: Any) -> None:

@@ -10,7 +10,7 @@ Example:
 
 import sys
 
-from srtf.command import Command, start_tensorflow, write_report
+from srtf.command import Command, start_runtime, write_report
 from srtf.config.commands import DetectConfig
 from srtf.config.parsing import Arguments
 from srtf.errors import UserError
@@ -20,9 +20,10 @@ def _detect(arguments: Arguments) -> int:
     config = DetectConfig.from_flags(arguments.values())
     if len(arguments.positional) > 1:
         raise UserError("There are several inputs. Give one, or the folder that holds them.")
-    start_tensorflow(config.hardware)
     from srtf.detection.run import PAGE, detect
+    from srtf.inference.loading import needs_tensorflow
 
+    start_runtime(config.hardware, needs_tensorflow(config.model) or bool(config.save_model))
     detection = detect(arguments.positional[0], config)
     print(f"{detection}\nPage: {config.output / PAGE}")
     write_report(config.report, detection.figures())

@@ -6,10 +6,9 @@ Example:
 
 import sys
 
-from srtf.command import Command, start_tensorflow
+from srtf.command import Command, start_runtime
 from srtf.config.commands import UpscaleConfig
 from srtf.config.parsing import Arguments
-from srtf.devices import may_have_gpu, set_device
 
 
 def _upscale(arguments: Arguments) -> int:
@@ -17,10 +16,7 @@ def _upscale(arguments: Arguments) -> int:
     from srtf.inference.loading import needs_tensorflow
     from srtf.inference.upscale_files import upscale_files
 
-    if needs_tensorflow(config.model) or may_have_gpu():
-        start_tensorflow(config.hardware)
-    else:
-        set_device(config.hardware.device)
+    start_runtime(config.hardware, needs_tensorflow(config.model))
     outcome = upscale_files(arguments.positional, config)
     print(outcome)
     return 2 if outcome.failed else 0

@@ -11,8 +11,9 @@ from srtf.config.commands import DetectConfig
 from srtf.data.footage import FrameFormat, usable_videos
 from srtf.errors import UserError
 from srtf.inference.detector import Detector
-from srtf.inference.model_card import ModelCard
-from srtf.inference.model_file import load_on_device, save_model
+from srtf.inference.loading import load_detector
+from srtf.inference.model_card import ModelCard, read_card
+from srtf.inference.shipped import find_model
 from srtf.media.images import read_image
 from srtf.media.pixels import split_alpha
 from srtf.overlap import ahead
@@ -29,8 +30,8 @@ class Alarm:
 
 
 def set_up_alarm(config: DetectConfig) -> Alarm:
-    model = load_on_device(config.model)
-    detector, card = Detector.of_model(model), model.card
+    path = find_model(config.model)
+    detector, card = load_detector(path), read_card(path)
     rate = config.false_alarm_rate
     rate = card.flags["false_alarm_rate"] if rate is None else rate
     if config.mask:
@@ -38,13 +39,15 @@ def set_up_alarm(config: DetectConfig) -> Alarm:
     if config.calibrate:
         _calibrate(detector, config.calibrate)
     if config.save_model:
+        from srtf.inference.model_file import load_model, save_model
+
         flags = card.flags | {"false_alarm_rate": rate}
         calibrated = dataclasses.replace(card, calibration=detector.calibration, flags=flags)
-        save_model(config.save_model, model.network, calibrated)
+        save_model(config.save_model, load_model(path).network, calibrated)
     threshold = detector.threshold_for(rate) if config.threshold is None else config.threshold
     if threshold is None:
         raise UserError(
-            f"{model.path}: it has no alarm threshold, because it was trained with no validation "
+            f"{path}: it has no alarm threshold, because it was trained with no validation "
             "footage. Give --calibrate=NORMAL_FOOTAGE, or --threshold."
         )
     if (

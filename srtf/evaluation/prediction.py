@@ -10,7 +10,7 @@ from srtf.data.made_up import LEAST_FRAMES, MADE_UP_ANOMALIES
 from srtf.detection.figures import Labelled, ranking_figures
 from srtf.evaluation.report import Report
 from srtf.inference.detector import Detector
-from srtf.inference.model_file import load_on_device
+from srtf.inference.loading import load_detector
 from srtf.losses.frames import frame_psnr, sharpness_difference
 from srtf.media.image_writer import write_image
 from srtf.media.pictures import side_by_side
@@ -21,7 +21,7 @@ _MOST_RUNS = 8
 
 
 def evaluate_predictor(config: EvaluateConfig) -> Report:
-    detector = Detector.of_model(load_on_device(config.model))
+    detector = load_detector(config.model)
     length = detector.time_steps + detector.num_pred
     rng = np.random.default_rng(config.sampling.seed)
     rows, made_up = {}, {name: list[Labelled]() for name in MADE_UP_ANOMALIES}

@@ -7,15 +7,12 @@ import statistics
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import keras
 import numpy as np
-import tensorflow as tf
 
 from srtf.data.footage import FrameFormat, stack_on_channels
-from srtf.devices import on_device
 from srtf.inference.arrays import as_frames
 from srtf.inference.model_card import QUANTILES, Calibration, ModelCard
-from srtf.inference.model_file import Model
+from srtf.inference.onnx_forward import Forward
 from srtf.inference.surprise import Surprise, squared
 from srtf.media.pixels import from_float
 from srtf.overlap import map_behind
@@ -40,21 +37,13 @@ class Scored(NamedTuple):
 class Detector:
     """A frame's score is that of its worst patch, averaged with `look_ahead` frames each way."""
 
-    def __init__(self, network: keras.Model, card: ModelCard) -> None:
-        flags = card.flags
+    def __init__(self, card: ModelCard, forward: Forward) -> None:
+        self._forward, flags = forward, card.flags
         self.form = FrameFormat(flags["frame_height"], flags["frame_width"], card.input_channels)
         self.time_steps, self.num_pred = flags["time_steps"], flags["num_pred"]
         self.look_ahead, self._surprise = flags["look_ahead"], Surprise(flags["score_patch"])
         self.calibration, self._false_alarm_rate = card.calibration, flags["false_alarm_rate"]
         self.watched = np.ones((self.form.height, self.form.width), np.float32)
-        shape = (1, self.form.height, self.form.width, self.time_steps * self.form.channels)
-        self._forward = tf.function(
-            network, input_signature=[tf.TensorSpec(shape)], autograph=False
-        )
-
-    @classmethod
-    def of_model(cls, model: Model) -> "Detector":
-        return cls(model.network, model.check_task("frame_prediction").card)
 
     @property
     def threshold(self) -> float | None:
@@ -113,8 +102,7 @@ class Detector:
         return Scored(float(heat.max()), heat, 10 * math.log10(max(change, 1e-10)))
 
     def _predict(self, seen: list[np.ndarray]) -> list[np.ndarray]:
-        with on_device():
-            clip = self._forward(stack_on_channels(seen)[None]).numpy()[0]
+        clip = self._forward(stack_on_channels(seen)[None])[0]
         return np.split(clip, self.num_pred, axis=-1)
 
 

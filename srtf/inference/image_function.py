@@ -39,8 +39,12 @@ def in_colour(on_luma: ImageFunction, scale: int) -> ImageFunction:
 
 
 def keras_forward(model: Model) -> Forward:
-    any_size = tf.TensorSpec((None, None, None, model.card.stacked_channels))
-    traced = tf.function(image_function(model), input_signature=[any_size], autograph=False)
+    return as_forward(image_function(model), model.card.stacked_channels)
+
+
+def as_forward(function: ImageFunction, channels: int) -> Forward:
+    any_size = tf.TensorSpec((None, None, None, channels))
+    traced = tf.function(function, input_signature=[any_size], autograph=False)
 
     def forward(images: np.ndarray) -> np.ndarray:
         with on_device():

@@ -1,4 +1,4 @@
-"""From a --model value to something that runs. Shipped upscalers need no TensorFlow on a CPU."""
+"""From a --model value to something that runs. Shipped ONNX copies need no TensorFlow on a CPU."""
 
 import os
 from collections.abc import Callable
@@ -7,6 +7,7 @@ import numpy as np
 
 from srtf.devices import device
 from srtf.errors import UserError
+from srtf.inference.detector import Detector
 from srtf.inference.model_card import check_scale, check_task, read_card
 from srtf.inference.onnx_forward import onnx_forward
 from srtf.inference.shipped import find_model, find_onnx
@@ -16,7 +17,8 @@ from srtf.inference.upscaler import BICUBIC, NetworkUpscaler, Upscaler
 def load(model: str | os.PathLike[str]) -> Callable[..., np.ndarray]:
     path = find_model(model)
     if device() == "cpu" and (onnx := find_onnx(path)):
-        return NetworkUpscaler(read_card(path), onnx_forward(onnx))
+        card = read_card(path)
+        return (NetworkUpscaler if card.is_upscaler else Detector)(card, onnx_forward(onnx))
     from srtf.inference.runners import load_runner
 
     return load_runner(path)
@@ -35,6 +37,14 @@ def load_upscaler(model: str, scale: float | None) -> Upscaler:
     upscaler = load(path)
     assert isinstance(upscaler, Upscaler)
     return upscaler
+
+
+def load_detector(model: str | os.PathLike[str]) -> Detector:
+    path = find_model(model)
+    check_task(path, read_card(path), "frame_prediction")
+    detector = load(path)
+    assert isinstance(detector, Detector)
+    return detector
 
 
 def needs_tensorflow(model: str) -> bool:

@@ -19,7 +19,7 @@ Runner = Callable[..., np.ndarray]
 RUNNERS: dict[str, Callable[[Model], Runner]] = {
     "pixel_recursive": Sampler.of_model,
     "pix2pix": Translator,
-    "frame_prediction": Detector.of_model,
+    "frame_prediction": lambda model: Detector(model.card, keras_forward(model)),
 }
 
 

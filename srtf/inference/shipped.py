@@ -58,7 +58,7 @@ def shipped_model(name: str) -> Path:
 
 
 def find_onnx(model: Path) -> Path | None:
-    """The export of a shipped upscaler, which gives the same results."""
+    """The export of a shipped model, which gives the same results."""
     onnx = model.with_suffix(".onnx")
     is_shipped = model.parent == SHIPPED and ".onnx" in read_catalog()[model.stem]["sha256"]
     return _checked(onnx) if is_shipped else None

@@ -12,6 +12,7 @@ from srtf.data.sources import Splits
 from srtf.engine.task import BASELINE, Batch, Terms
 from srtf.errors import UserError
 from srtf.inference.detector import Detector
+from srtf.inference.image_function import as_forward
 from srtf.inference.model_card import ModelCard
 from srtf.losses import frames
 from srtf.losses.pixel import PIXEL_LOSSES
@@ -39,7 +40,7 @@ class FramePrediction(AdversarialTask):
             frame_rate=config.data.frame_rate or train.frame_rate(),
         )
         self._network = build_frame_predictor(options)
-        self._detector = Detector(self._network, self.card)
+        self._detector = Detector(self.card, as_forward(self._network, self.card.stacked_channels))
         super().__init__(config, self._network, size, conditional=False)
 
     def distances(self, config: TrainConfig) -> dict[str, Distance]:

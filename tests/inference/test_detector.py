@@ -4,6 +4,7 @@ import pytest
 
 from srtf.config.training import NetworkOptions, ScoreOptions
 from srtf.inference.detector import Detector
+from srtf.inference.image_function import as_forward
 from srtf.inference.model_card import ModelCard
 
 
@@ -15,6 +16,6 @@ def test_each_frame_meets_its_own_prediction(num_pred):
     sizes = NetworkOptions(time_steps=2, num_pred=num_pred, frame_height=8, frame_width=8)
     card = ModelCard("frame_prediction", 1, 1, 1, sizes.flags() | ScoreOptions().flags())
     fade = 0.04 * np.arange(20, dtype="f")[:, None, None] * np.ones((8, 8), "f")
-    detector = Detector(network, card)
+    detector = Detector(card, as_forward(network, 2))
     np.testing.assert_allclose(detector.scores(fade), np.zeros(18), atol=1e-6)
     assert detector.scores(fade[::-1]).min() > 0.01

@@ -54,7 +54,20 @@ def test_the_onnx_copy_equals_the_keras_model(name):
     np.testing.assert_allclose(srtf.load(name)(image), load_runner(path)(image), atol=1e-5)
 
 
-def test_upscaling_with_a_shipped_model_loads_no_tensorflow(tmp_path):
+def test_the_onnx_copy_of_the_detector_equals_the_keras_model():
+    path = shipped.find_model("ped2")
+    frames = np.stack([np.roll(photo(128, 192), step, axis=1) for step in range(9)]) / np.float32(
+        255
+    )
+    assert shipped.find_onnx(path)
+    onnx, keras = srtf.load("ped2"), load_runner(path)
+    np.testing.assert_allclose(onnx(frames), keras(frames), atol=1e-5)
+    np.testing.assert_allclose(onnx.scores(frames), keras.scores(frames), rtol=1e-2)
+
+
+def test_upscaling_and_detecting_with_shipped_models_load_no_tensorflow(tmp_path):
+    for number in range(8):
+        write_image(tmp_path / f"frames/{number}.png", photo(8, 8))
     write_image(tmp_path / "a.png", photo(8, 8))
     program = """
 import os, sys
@@ -63,6 +76,7 @@ import srtf
 assert "numpy" not in sys.modules and os.environ == before
 from srtf import __main__, devices
 assert __main__.main(["upscale", "a.png"]) == 0 and srtf.load("fast-x2").scale == 2
+assert __main__.main(["detect", "frames", "--model=ped2", "--output=found"]) == 0
 assert "tensorflow" not in sys.modules or devices.may_have_gpu()
 """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path)
