@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from srtf.config.training import DataOptions, NetworkOptions
@@ -59,11 +60,16 @@ class Clips(Source):
         numbers = index + np.arange(self._seen + self._predicted)
         if rng and rng.random() < self._skip_fraction:
             numbers = self._hurried(numbers, len(frames), int(rng.choice(_SKIPS)))
-        window = frames[numbers]
         if self._crop:
-            window = _busiest_crop(window, self._crop, rng or np.random.default_rng([item, index]))
-        seen, predicted = np.split(to_float(window), [self._seen])
-        return {"input": stack_on_channels(seen), "target": stack_on_channels(predicted)}
+            draws = rng or np.random.default_rng([item, index])
+            frames = frames[
+                :, *_busiest_crop(frames[numbers[0]], frames[numbers[-1]], self._crop, draws)
+            ]
+        window = to_float(frames[numbers])
+        return {
+            "input": stack_on_channels(window[: self._seen]),
+            "target": stack_on_channels(window[self._seen :]),
+        }
 
     def runs(self, frames: int) -> Iterator[np.ndarray]:
         """Evenly spaced segments as float frames, about `frames` of them in all."""
@@ -148,8 +154,10 @@ def _has_colour(video: Video) -> bool:
     return pixels.shape[-1] == 3 and bool((pixels != pixels[..., :1]).any())
 
 
-def _busiest_crop(window: np.ndarray, side: int, rng: np.random.Generator) -> np.ndarray:
+def _busiest_crop(
+    first: np.ndarray, last: np.ndarray, side: int, rng: np.random.Generator
+) -> tuple[slice, slice]:
     """The one of a few random crops that changes most: a fixed camera sees mostly background."""
-    corners = rng.integers(np.subtract(window.shape[1:3], side - 1), size=(_CROP_CANDIDATES, 2))
-    crops = [window[:, top : top + side, left : left + side] for top, left in corners]
-    return max(crops, key=lambda crop: np.square(crop[-1] - crop[0].astype(np.float32)).sum())
+    corners = rng.integers(np.subtract(first.shape[:2], side - 1), size=(_CROP_CANDIDATES, 2))
+    crops = [(slice(top, top + side), slice(left, left + side)) for top, left in corners.tolist()]
+    return max(crops, key=lambda crop: cv2.norm(first[crop], last[crop], cv2.NORM_L2SQR))
