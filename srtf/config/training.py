@@ -55,6 +55,11 @@ class DataOptions(Options):
     crop_candidates: int = option(
         1, "Upscalers: each crop is the most detailed of this many.", at_least=1, at_most=64
     )
+    recut: bool = option(
+        False,
+        "Upscalers: cut crops at any pixel, shrink half of them, and only then reduce them. "
+        "It does nothing for scn, or with --train_inputs.",
+    )
     image_size: int = option(
         32, "pixel_recursive: the side that images are resized to.", at_least=1, at_most=256
     )
@@ -143,7 +148,9 @@ class NetworkOptions(Options):
 
 @dataclass(frozen=True)
 class LossOptions(Options):
-    pixel_loss: str = option("charbonnier", "The pixel loss.", choices=("charbonnier", "l1", "l2"))
+    pixel_loss: str = option(
+        "charbonnier", "The pixel loss.", choices=("charbonnier", "l1", "l2", "rms")
+    )
     chroma_weight: float = option(
         1.0, "super_resolution: errors in chroma count this much beside those in luma.", at_least=0
     )

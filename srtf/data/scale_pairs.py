@@ -15,9 +15,10 @@ from srtf.media.degradations import degraded
 from srtf.media.images import read_image
 from srtf.media.levels import Levels
 from srtf.media.pixels import luma, split_alpha, to_float, with_channels
-from srtf.media.resize import REDUCTIONS, crop_to_multiple, enlarge
+from srtf.media.resize import REDUCTIONS, crop_to_multiple, enlarge, resize
 
 _MARGIN = 4
+_SHRINK_CHANCE, _MOST_SHRINK = 0.5, 2.0
 
 
 def load_pair(
@@ -68,6 +69,9 @@ class Crops(Source):
 
     A random crop is the most detailed of `candidates`, since flat ones teach little. Fixed
     examples tile the image, and carry the bicubic "baseline" too.
+
+    With `recut`, a name in `REDUCTIONS`, each random crop gets an input of its own. Otherwise all
+    come from one reduction of the image, which a network learns by heart in a long run.
     """
 
     def __init__(
@@ -77,7 +81,9 @@ class Crops(Source):
         channels: Mapping[str, int],
         candidates: int = 1,
         degradation: DegradationOptions | None = None,
+        recut: str | None = None,
     ) -> None:
+        self._recut = recut
         self._images, self._size, self._channels = images, size, channels
         self._candidates, self._degradation = candidates, degradation or DegradationOptions()
         shapes = [image.shapes["target"] for image in images.images]
@@ -93,6 +99,9 @@ class Crops(Source):
             top, left = (side * cell for cell in divmod(index, width // side))
         else:
             top, left = _detailed_corner(pair["input"], side, self._candidates, rng)
+            if self._recut:
+                target, (top, left) = _cut_anew(pair["target"], (top, left), side, ratio, rng)
+                pair = {"input": REDUCTIONS[self._recut](target, ratio), "target": target}
         crops = {
             "input": _square(pair["input"], top, left, side),
             "target": _square(pair["target"], top * ratio, left * ratio, side * ratio),
@@ -119,6 +128,24 @@ class Crops(Source):
 
 def _square(image: np.ndarray, top: int, left: int, side: int) -> np.ndarray:
     return to_float(image[top : top + side, left : left + side])
+
+
+def _cut_anew(
+    target: np.ndarray, corner: tuple[int, int], side: int, scale: int, rng: np.random.Generator
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """A square about the crop, off the input's grid and perhaps shrunk, and the crop's new corner.
+
+    `corner` and `side` are in input pixels. A margin keeps the square's edge out of the input.
+    """
+    shortest = min(target.shape[:2])
+    margin = min(_MARGIN // 2, (shortest // scale - side) // 2)
+    size = (side + 2 * margin) * scale
+    shrink = _MOST_SHRINK ** rng.random() if rng.random() < _SHRINK_CHANCE else 1
+    taken = min(round(size * shrink), shortest)
+    starts = np.multiply(corner, scale) + (side * scale - taken) // 2 + rng.integers(scale, size=2)
+    top, left = np.clip(starts, 0, np.subtract(target.shape[:2], taken))
+    square = target[top : top + taken, left : left + taken]
+    return square if taken == size else resize(square, size, size), (margin, margin)
 
 
 def _detailed_corner(

@@ -68,8 +68,10 @@ def _open_images(
     train, val = open_image_sets(data, load)
     channels = 1 if upsampled_luma else network.channels or train.channels("target")
     both = {"input": channels, "target": channels}
+    makes_inputs = not (data.train_inputs or upsampled_luma)
+    recut = data.reduction if data.recut and makes_inputs else None
     splits = Splits(
-        Crops(train, size, both, data.crop_candidates, data.degradation),
+        Crops(train, size, both, data.crop_candidates, data.degradation, recut),
         Crops(val, size, both, degradation=data.degradation) if val else None,
     )
     return UpscalingData(splits, size, channels)

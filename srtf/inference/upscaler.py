@@ -21,7 +21,7 @@ from srtf.media.resize import enlarge
 
 BICUBIC = "bicubic"
 # Large tiles waste less on their margins, but only networks that stay small have the memory.
-_TILE, _LARGE_TILE, _SMALL_NETWORKS = 256, 1024, ("efficient", "detail")
+_TILE, _LARGE_TILE, _SMALL_NETWORKS = 256, 1024, ("efficient", "detail", "plain")
 _BICUBIC_MARGIN = 2
 _UNDO = (0, 1, 2, 3, 4, 6, 5, 7)  # The inverse of each orientation.
 

@@ -21,7 +21,12 @@ def charbonnier_loss(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
     return tf.reduce_mean(tf.sqrt(tf.square(output - target) + _CHARBONNIER_EPSILON**2), _PIXELS)
 
 
-PIXEL_LOSSES = {"charbonnier": charbonnier_loss, "l1": l1_loss, "l2": l2_loss}
+def rms_loss(target: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+    """sqrt(mean (output - target)² + 1e-6). Like PSNR, it lets no hard image drown the others."""
+    return tf.sqrt(l2_loss(target, output) + _CHARBONNIER_EPSILON**2)
+
+
+PIXEL_LOSSES = {"charbonnier": charbonnier_loss, "l1": l1_loss, "l2": l2_loss, "rms": rms_loss}
 
 
 def with_chroma_scaled(images: tf.Tensor, weight: float) -> tf.Tensor:

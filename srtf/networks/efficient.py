@@ -1,23 +1,28 @@
-"""Efficient upscalers: residual blocks at low resolution, then depth-to-space.
+"""Efficient upscalers: convolutions at low resolution, then depth-to-space.
 
-Both map [batch, h, w, channels] to [batch, h * scale, w * scale, channels].
+All map [batch, h, w, channels] to [batch, h * scale, w * scale, channels].
 """
 
 import functools
 from collections.abc import Callable
 
 import keras
+import numpy as np
 from keras import layers
 
 from srtf.networks.layers import DepthToSpace, DetailConv
 
 _conv = functools.partial(layers.Conv2D, kernel_size=3, padding="same")
+_unbiased = functools.partial(_conv, use_bias=False)
+_LEAK = 0.2
+_NOISE = 0.12  # Over the root of the width, it is how far a plain layer starts from a copy.
 
 
 def build_efficient(scale: int, channels: int, filters: int, blocks: int) -> keras.Model:
     low = keras.Input((None, None, channels))
     features = _conv(filters, name="head")(layers.Rescaling(1.0, -0.5, dtype="float32")(low))
-    return keras.Model(low, _enlarged(low, features, _conv, scale, blocks), name="efficient")
+    features = _residual_blocks(features, _conv, blocks)
+    return keras.Model(low, _enlarged(low, features, _conv, scale), name="efficient")
 
 
 def build_detail(scale: int, channels: int, filters: int, blocks: int) -> keras.Model:
@@ -27,17 +32,28 @@ def build_detail(scale: int, channels: int, filters: int, blocks: int) -> keras.
     it is, and a dim image is treated as a bright one is.
     """
     low = keras.Input((None, None, channels))
-    features = DetailConv(filters, 3, name="head")(low)
-    conv = functools.partial(_conv, use_bias=False)
-    return keras.Model(low, _enlarged(low, features, conv, scale, blocks), name="detail")
+    features = _residual_blocks(DetailConv(filters, 3, name="head")(low), _unbiased, blocks)
+    return keras.Model(low, _enlarged(low, features, _unbiased, scale), name="detail")
 
 
-def _enlarged(
-    low: keras.KerasTensor,
-    features: keras.KerasTensor,
-    conv: Callable[..., keras.Layer],
-    scale: int,
-    blocks: int,
+def build_plain(scale: int, channels: int, filters: int, blocks: int) -> keras.Model:
+    """The detail network with one convolution for each block, and a leaky ReLU after every one.
+
+    A residual block has one activation for two convolutions, which is too few in a tiny network.
+    """
+    low = keras.Input((None, None, channels))
+    features = layers.LeakyReLU(_LEAK)(DetailConv(filters, 3, name="head")(low))
+    copy = np.pad(np.eye(filters)[None, None], [(1, 1), (1, 1), (0, 0), (0, 0)])
+    for block in range(blocks):
+        noise = keras.initializers.RandomNormal(stddev=_NOISE / filters**0.5)
+        conv = _unbiased(filters, kernel_initializer=noise, name=f"c{block}")
+        features = layers.LeakyReLU(_LEAK)(conv(features))
+        conv.kernel.assign_add(copy)
+    return keras.Model(low, _enlarged(low, features, _unbiased, scale), name="plain")
+
+
+def _residual_blocks(
+    features: keras.KerasTensor, conv: Callable[..., keras.Layer], blocks: int
 ) -> keras.KerasTensor:
     filters = features.shape[-1]
     for block in range(blocks):
@@ -45,6 +61,15 @@ def _enlarged(
         inner = conv(filters, activation="relu", kernel_initializer="he_normal", name=f"b{block}_a")
         outer = conv(filters, kernel_initializer="zeros", name=f"b{block}_b")
         features = layers.Add()([features, outer(inner(features))])
+    return features
+
+
+def _enlarged(
+    low: keras.KerasTensor,
+    features: keras.KerasTensor,
+    conv: Callable[..., keras.Layer],
+    scale: int,
+) -> keras.KerasTensor:
     detail = conv(low.shape[-1] * scale**2, kernel_initializer="zeros", name="tail")(features)
     repeated = layers.Concatenate(dtype="float32")([low] * scale**2)
     return DepthToSpace(scale, dtype="float32")(layers.Add(dtype="float32")([repeated, detail]))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import keras
 
 from srtf.config.training import NetworkOptions
-from srtf.networks.efficient import build_detail, build_efficient
+from srtf.networks.efficient import build_detail, build_efficient, build_plain
 from srtf.networks.scn import build_scn
 from srtf.networks.srresnet import build_srresnet
 
@@ -24,6 +24,7 @@ UPSCALERS = {
         lambda o: build_efficient(o.scale, o.channels, o.filters, o.blocks)
     ),
     "detail": UpscalerDesign(lambda o: build_detail(o.scale, o.channels, o.filters, o.blocks)),
+    "plain": UpscalerDesign(lambda o: build_plain(o.scale, o.channels, o.filters, o.blocks)),
     "srresnet": UpscalerDesign(lambda o: build_srresnet(o.scale, o.channels, o.filters, o.blocks)),
     "scn": UpscalerDesign(
         lambda o: build_scn(o.filters, o.n_c, o.iterations), takes_upsampled_luma=True

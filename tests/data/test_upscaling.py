@@ -110,3 +110,45 @@ def test_degraded_inputs_stay_aligned_and_validation_repeats(photos):
     np.testing.assert_array_equal(*(val.example(0, 1, None)["input"] for _ in range(2)))
     with pytest.raises(UserError, match="makes the inputs itself"):
         open_data(photos, 1, train_inputs=photos, degradation=DegradationOptions(1))
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_recut_crops_are_aligned_off_the_grid_and_at_many_sizes(tmp_path, scale):
+    columns = np.arange(200, dtype=np.uint16) * 300
+    image = np.dstack([*np.meshgrid(columns, columns), noise((200, 200, 1)) * np.uint16(257)])
+    write_image(tmp_path / "a.png", image)
+    source, rng = (
+        open_data(tmp_path, scale, crop_size=24 * scale, recut=True).splits.train,
+        np.random.default_rng(0),
+    )
+    offsets, shrinks = set(), []
+    for _ in range(200):
+        example = source.example(0, 0, rng)
+        assert example["input"].shape == (24, 24, 3)
+        difference = example["input"] - reduce(example["target"], scale)
+        assert np.abs(difference[2:-2, 2:-2]).max() < 0.01  # Integers clip the overshoot.
+        places = example["target"][0, :, 0] * 65535 / 300
+        shrinks.append(np.diff(places).mean())
+        if shrinks[-1] < 1.001:
+            offsets.add(round(places[0]) % scale)
+    assert offsets == set(range(scale))
+    assert np.mean(np.array(shrinks) < 1.001) == pytest.approx(0.5, abs=0.1)
+    assert 1.7 < max(shrinks) < 2.01
+
+
+def test_recut_takes_an_image_of_the_crop_s_own_size(tmp_path):
+    write_image(tmp_path / "a.png", image := noise((24, 24, 3)))
+    source = open_data(tmp_path, recut=True).splits.train
+    for seed in range(8):
+        target = source.example(0, 0, np.random.default_rng(seed))["target"]
+        np.testing.assert_allclose(target * 255, image, atol=1e-4)
+
+
+def test_recut_leaves_given_inputs_alone(photos):
+    plain, recut = (
+        open_data(photos, 1, train_inputs=photos, recut=recut).splits.train
+        for recut in (False, True)
+    )
+    for seed in range(4):
+        examples = (source.example(0, 0, np.random.default_rng(seed)) for source in (plain, recut))
+        np.testing.assert_equal(*examples)

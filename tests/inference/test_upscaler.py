@@ -24,6 +24,7 @@ DESIGNS = [
     ("efficient", 2, 1),
     ("detail", 3, 1),
     ("detail", 4, 3),
+    ("plain", 4, 1),
     ("scn", 2, 1),
 ]
 
@@ -74,7 +75,9 @@ def test_a_luma_network_leaves_chroma_to_a_cubic_kernel():
 
 
 @given(
-    st.floats(0.2, 0.7), st.floats(0, 0.3), st.sampled_from([("detail", 3, 1), ("detail", 4, 3)])
+    st.floats(0.2, 0.7),
+    st.floats(0, 0.3),
+    st.sampled_from([("detail", 3, 1), ("detail", 4, 3), ("plain", 4, 1)]),
 )
 def test_the_detail_network_ignores_contrast_and_brightness(gain, offset, design):
     model, image = upscaler(*design), noise((6, 7, 3), np.float32)
