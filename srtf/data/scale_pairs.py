@@ -17,7 +17,7 @@ from srtf.media.levels import Levels
 from srtf.media.pixels import luma, split_alpha, to_float, with_channels
 from srtf.media.resize import REDUCTIONS, crop_to_multiple, enlarge, resize
 
-_MARGIN = 4
+_MARGIN, _JPEG_BLOCK, _KERNEL_REACH = 4, 8, 2  # In input pixels.
 _SHRINK_CHANCE, _MOST_SHRINK = 0.5, 2.0
 
 
@@ -100,7 +100,12 @@ class Crops(Source):
         else:
             top, left = _detailed_corner(pair["input"], side, self._candidates, rng)
             if self._recut:
-                target, (top, left) = _cut_anew(pair["target"], (top, left), side, ratio, rng)
+                margin = (
+                    _MARGIN + _JPEG_BLOCK if self._degradation.degraded_fraction else _KERNEL_REACH
+                )
+                target, (top, left) = _cut_anew(
+                    pair["target"], (top, left), side, margin, ratio, rng
+                )
                 pair = {"input": REDUCTIONS[self._recut](target, ratio), "target": target}
         crops = {
             "input": _square(pair["input"], top, left, side),
@@ -119,7 +124,7 @@ class Crops(Source):
         self, target: np.ndarray, corner: tuple[int, int], scale: int, rng: np.random.Generator
     ) -> np.ndarray:
         """A margin feeds the blur, and its random width moves JPEG's blocks about."""
-        above, before = np.minimum(corner, _MARGIN + rng.integers(8, size=2))
+        above, before = np.minimum(corner, _MARGIN + rng.integers(_JPEG_BLOCK, size=2))
         top, left = (corner[0] - above) * scale, (corner[1] - before) * scale
         bottom, right = ((start + _MARGIN) * scale + self._size for start in corner)
         low = degraded(to_float(target[top:bottom, left:right]), scale, self._degradation, rng)
@@ -131,14 +136,19 @@ def _square(image: np.ndarray, top: int, left: int, side: int) -> np.ndarray:
 
 
 def _cut_anew(
-    target: np.ndarray, corner: tuple[int, int], side: int, scale: int, rng: np.random.Generator
+    target: np.ndarray,
+    corner: tuple[int, int],
+    side: int,
+    margin: int,
+    scale: int,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, tuple[int, int]]:
     """A square about the crop, off the input's grid and perhaps shrunk, and the crop's new corner.
 
-    `corner` and `side` are in input pixels. A margin keeps the square's edge out of the input.
+    `corner`, `side` and `margin` are in input pixels. The margin keeps the square's edge out of the input.
     """
     shortest = min(target.shape[:2])
-    margin = min(_MARGIN // 2, (shortest // scale - side) // 2)
+    margin = min(margin, (shortest // scale - side) // 2)
     size = (side + 2 * margin) * scale
     shrink = _MOST_SHRINK ** rng.random() if rng.random() < _SHRINK_CHANCE else 1
     taken = min(round(size * shrink), shortest)
