@@ -83,9 +83,10 @@ class Crops(Source):
         degradation: DegradationOptions | None = None,
         recut: str | None = None,
     ) -> None:
-        self._recut = recut
         self._images, self._size, self._channels = images, size, channels
         self._candidates, self._degradation = candidates, degradation or DegradationOptions()
+        is_degraded = self._degradation.degraded_fraction > 0
+        self._recut, self._margin = recut, _MARGIN + _JPEG_BLOCK if is_degraded else _KERNEL_REACH
         shapes = [image.shapes["target"] for image in images.images]
         self.counts = np.array([(height // size) * (width // size) for height, width, _ in shapes])
         self.item_bytes = images.mean_bytes()
@@ -100,11 +101,8 @@ class Crops(Source):
         else:
             top, left = _detailed_corner(pair["input"], side, self._candidates, rng)
             if self._recut:
-                margin = (
-                    _MARGIN + _JPEG_BLOCK if self._degradation.degraded_fraction else _KERNEL_REACH
-                )
                 target, (top, left) = _cut_anew(
-                    pair["target"], (top, left), side, margin, ratio, rng
+                    pair["target"], (top, left), side, self._margin, ratio, rng
                 )
                 pair = {"input": REDUCTIONS[self._recut](target, ratio), "target": target}
         crops = {
@@ -145,7 +143,7 @@ def _cut_anew(
 ) -> tuple[np.ndarray, tuple[int, int]]:
     """A square about the crop, off the input's grid and perhaps shrunk, and the crop's new corner.
 
-    `corner`, `side` and `margin` are in input pixels. The margin keeps the square's edge out of the input.
+    `corner`, `side` and `margin` are in input pixels. The margin hides the square's edge.
     """
     shortest = min(target.shape[:2])
     margin = min(margin, (shortest // scale - side) // 2)
