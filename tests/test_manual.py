@@ -56,7 +56,7 @@ def named_files(tmp_path_factory):
         write_photos(folder / name, count=2, height=128, width=128)
     for name in ("facades/train", "facades/test", "scans/train", "scans/test"):
         write_photos(folder / name, count=2, height=64, width=128)
-    for name in ("photo.jpg", "face.png", "labels.png"):
+    for name in ("photo.jpg", "clean.png", "face.png", "labels.png"):
         write_image(folder / name, photo(32, 32))
     for name in ("monday.mp4", "clip.mp4", "normal/sunday.mp4", "normal/saturday.mp4"):
         write_video(folder / name, walking(110))
