@@ -7,6 +7,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from srtf.inference.model_card import read_card
 from srtf.inference.model_file import load_model
+from srtf.inference.shipped import find_model
 from tests.helpers import records, run, train, try_train, weights_of
 
 # Adam would hide a wrongly scaled gradient, and would magnify rounding in tiny ones.
@@ -85,6 +86,20 @@ def test_init_from_takes_the_network_and_the_weights(tmp_path, trained, photos):
     old, new = load_model(trained).network, load_model(tmp_path / "x3").network
     np.testing.assert_array_equal(new.get_layer("b0_b").kernel, old.get_layer("b0_b").kernel)
     assert run("train", train_dir=tmp_path / "scn", network="scn", **flags) == 2
+
+
+def test_fine_tuning_resumes_after_its_starting_model_changes(tmp_path, photos, trained):
+    start, folder = tmp_path / "start.keras", tmp_path / "run"
+    flags = {"preset": "finetune", "train_data": photos, "train_dir": folder, "batch_size": 2}
+    flags |= {"val_examples": 2, "crop_size": 24, "optimizer": "adam"}
+    shutil.copyfile(trained / "best.keras", start)
+    assert run("train", init_from=start, max_steps=1, **flags) == 0
+    shutil.copyfile(find_model("fast-x4"), start)
+    assert run("train", init_from=start, max_steps=2, **flags) == 0
+    start.unlink()
+    assert run("train", init_from=start, max_steps=3, **flags) == 0
+    assert read_card(folder / "model.keras").steps == 3
+    assert run("train", init_from="fast-x4", max_steps=4, **flags) == 2  # That is another run.
 
 
 def test_a_loss_that_is_not_finite_is_never_saved(tmp_path, photos, capsys):
