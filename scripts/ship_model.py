@@ -21,8 +21,10 @@ def main() -> None:
     parser.add_argument("--scores", required=True, help="what `srtf evaluate` measured")
     entry = vars(parser.parse_args())
     name, source = entry.pop("name"), find_model(entry.pop("model"))
+    if not (card := read_card(source)).data_credit:
+        parser.error(f"{source} does not credit its data. Train it with --data_credit.")
     files = [shutil.copyfile(source, SHIPPED / f"{name}.keras")]
-    if (card := read_card(source)).is_upscaler or card.task == "frame_prediction":
+    if card.is_upscaler or card.task == "frame_prediction":
         with tempfile.TemporaryDirectory() as folder:
             result = export(ExportConfig(str(source), "onnx", Path(folder) / "model.onnx"))
             files.append(shutil.copyfile(result.path, SHIPPED / f"{name}.onnx"))

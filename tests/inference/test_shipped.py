@@ -105,7 +105,17 @@ def test_psnr_on_set5_is_what_srtf_models_says(real_data, tmp_path, name):
     assert measured == pytest.approx(stated, abs=0.015)
 
 
-@pytest.mark.parametrize(("name", "least"), [("scn-x2", 36.4), ("fast-x3", 32.9)])
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("scn-x2", 36.4),
+        ("fast-x2", 37.0),
+        ("fast-x3", 32.9),
+        ("fast-x4", 30.6),
+        ("quality-x2", 37.53),  # VDSR's published figures.
+        ("quality-x3", 33.66),
+    ],
+)
 def test_psnr_on_set5(real_data, tmp_path, name, least):
     assert evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"] >= least
 
