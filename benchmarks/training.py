@@ -21,17 +21,18 @@ from srtf.engine.team import Team
 from srtf.engine.trainer import Trainer
 from srtf.tasks import build_task
 
-# Each preset's data, and the steps of one turn: about a second's worth.
+# Each preset's data, and the steps of one turn. Batches are made 16 at a time, so a turn that is a
+# multiple of 16 pays for all of its own.
 PRESETS = {
-    "efficient_cpu": ("photos", 40),
-    "fast_x2": ("photos", 40),
-    "quality_x2": ("photos", 10),
-    "photo_x2": ("photos", 10),
-    "scn_cpu": ("t91", 40),
-    "prsr_cpu": ("faces/train", 8),
-    "srgan_cpu": ("photos", 4),
-    "pix2pix_cpu": ("facades/train", 4),
-    "frame_prediction_cpu": ("ped2/training/frames", 20),
+    "efficient_cpu": ("photos", 64),
+    "fast_x2": ("photos", 64),
+    "quality_x2": ("photos", 16),
+    "photo_x2": ("photos", 16),
+    "scn_cpu": ("t91", 64),
+    "prsr_cpu": ("faces/train", 16),
+    "srgan_cpu": ("photos", 16),
+    "pix2pix_cpu": ("facades/train", 16),
+    "frame_prediction_cpu": ("ped2/training/frames", 64),
 }
 _NEVER = 10**9
 

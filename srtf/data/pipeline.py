@@ -1,46 +1,52 @@
 """tf.data pipelines over a `Source`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import tensorflow as tf
 
-from srtf.data.sources import Example, ShuffledOrder, Source
+from srtf.data.sources import Example, ShuffledOrder, Source, size_of
 from srtf.errors import UserError
 from srtf.media.pixels import oriented
 
 _ORIENTATIONS = {"none": 1, "flip": 2, "flip_turn": 8}
 # Enough batches ahead to hide the decoding of a large image behind short steps.
 _PREFETCH = 16
-_PARALLEL_BATCHES = 4
+_PARALLEL_CALLS = 4
+# Waking a loader stalls a CPU's step for a millisecond or two, so small batches are made in groups.
+_GROUP, _SMALL_BATCH_BYTES = 16, 2 << 20
 
 
 class Batches:
     """Batches of float32 tensors, made in parallel, in a fixed order and ahead of time."""
 
     def __init__(
-        self, numbers: tf.data.Dataset, make: Callable[[int], Example], like: Example
+        self,
+        numbers: tf.data.Dataset,
+        make: Callable[[int], list[Example]],
+        like: Example,
+        group: int = 1,
     ) -> None:
+        """`make` gives a batch's examples. The batches of a `group` must be of one size."""
         self._error: UserError | None = None
 
-        def arrays(number: np.int64) -> list[np.ndarray]:
+        def arrays(numbers: np.ndarray) -> list[np.ndarray]:
             try:
-                batch = make(int(number))
+                batches = [make(number) for number in numbers.tolist()]
             except UserError as error:  # TensorFlow would bury the message in one of its own.
                 self._error = error
                 raise
-            return [batch[name] for name in like]
+            return [np.array([[row[name] for row in batch] for batch in batches]) for name in like]
 
-        def tensors(number: tf.Tensor) -> dict[str, tf.Tensor]:
-            values = tf.numpy_function(arrays, [number], [tf.float32] * len(like))
+        def tensors(numbers: tf.Tensor) -> dict[str, tf.Tensor]:
+            values = tf.numpy_function(arrays, [numbers], [tf.float32] * len(like))
             return {
-                name: tf.ensure_shape(value, (None, *like[name].shape))
+                name: tf.ensure_shape(value, (None, None, *like[name].shape))
                 for name, value in zip(like, values, strict=True)
             }
 
-        self._dataset = numbers.map(tensors, _PARALLEL_BATCHES, deterministic=True).prefetch(
-            _PREFETCH
-        )
+        groups = numbers.batch(group).map(tensors, _PARALLEL_CALLS, deterministic=True)
+        self._dataset = groups.prefetch(_PREFETCH // group).unbatch()
 
     def __iter__(self) -> Iterator[dict[str, tf.Tensor]]:
         try:
@@ -70,10 +76,12 @@ def training_batches(
         }
         return turned | {"random": rng.random((), np.float32)}
 
-    def batch(first: int) -> Example:
-        return _stack([example(first + row) for row in rows or range(batch_size)])
+    def batch(first: int) -> list[Example]:
+        return [example(first + row) for row in rows or range(batch_size)]
 
-    return Batches(tf.data.Dataset.counter(start, batch_size), batch, like=example(start))
+    like = example(start)
+    group = _GROUP if batch_size * size_of(like) <= _SMALL_BATCH_BYTES else 1
+    return Batches(tf.data.Dataset.counter(start, batch_size), batch, like, group)
 
 
 def fixed_batches(source: Source, batch_size: int, limit: int | None = None) -> Batches:
@@ -85,11 +93,7 @@ def fixed_batches(source: Source, batch_size: int, limit: int | None = None) -> 
         arrays = source.example(int(items[number]), int(indices[number]), None)
         return arrays | {"random": np.random.default_rng(number).random((), np.float32)}
 
-    def batch(first: int) -> Example:
-        return _stack([example(number) for number in range(first, min(first + batch_size, count))])
+    def batch(first: int) -> list[Example]:
+        return [example(number) for number in range(first, min(first + batch_size, count))]
 
     return Batches(tf.data.Dataset.range(0, count, batch_size), batch, like=example(0))
-
-
-def _stack(examples: Sequence[Example]) -> Example:
-    return {name: np.stack([example[name] for example in examples]) for name in examples[0]}

@@ -21,6 +21,7 @@ from srtf.networks.layers import with_inner_layers
 GRADIENT_NORM = "gradient_norm/"
 
 Gradients = dict[str, list[tf.Tensor]]
+Shapes = tuple[tuple[str, tuple[int, ...]], ...]
 
 
 class Stepper:
@@ -61,7 +62,8 @@ class Stepper:
 
     def __call__(self, update: Update, batch: Batch, learning_rate: float) -> dict[str, float]:
         """Takes a step, and returns the means of its terms and its gradient norms."""
-        figures, gradients = self._traced(update)(batch, np.float32(learning_rate))
+        shapes = tuple((name, tuple(values.shape)) for name, values in batch.items())
+        figures, gradients = self._traced(update, shapes)(batch, np.float32(learning_rate))
         self._last_gradients |= gradients
         return {name: float(value) for name, value in figures.items()}
 
@@ -86,7 +88,7 @@ class Stepper:
     def _variables(self, name: str) -> list[keras.Variable]:
         return self._learners[name].network.trainable_variables
 
-    def _trace(self, update: Update) -> Callable[..., tuple[Terms, Gradients]]:
+    def _trace(self, update: Update, shapes: Shapes) -> Callable[..., tuple[Terms, Gradients]]:
         differentiate: Callable[..., Any] = functools.partial(self._differentiate, update)
         if self._jit_compile:  # XLA cannot compile the optimizer's sum over replicas.
             differentiate = tf.function(differentiate, jit_compile=True, autograph=False)
@@ -106,7 +108,9 @@ class Stepper:
             figures, gradients = self._strategy.run(on_replica, (parts,))
             return sum_over_replicas(self._strategy, figures), gradients
 
-        return tf.function(step, autograph=False)
+        # A tf.function would take a millisecond of each step to look this graph up.
+        specs = {name: tf.TensorSpec(shape) for name, shape in shapes}
+        return tf.function(step, autograph=False).get_concrete_function(specs, tf.TensorSpec(()))
 
     def _differentiate(self, update: Update, part: Part) -> tuple[Terms, Gradients]:
         share = tf.reduce_sum(part.weights)

@@ -88,8 +88,8 @@ def with_hidden_colours_filled(image: np.ndarray) -> np.ndarray:
 
 def oriented(image: np.ndarray, orientation: int) -> np.ndarray:
     """The three bits of `orientation` flip left-right, flip up-down and then transpose."""
-    if image.dtype == np.float32 and image.shape[2:] == (3,):
-        # NumPy copies three numbers at a time, and takes ten times as long.
+    if image.dtype == np.float32 and image.shape[2:] in ((3,), (4,)):
+        # NumPy copies one pixel at a time, and takes five to ten times as long.
         image = cv2.flip(image, _FLIP_CODES[orientation & 3]) if orientation & 3 else image
         return cv2.transpose(image) if orientation & 4 else image
     flipped = image[:: -1 if orientation & 2 else 1, :: -1 if orientation & 1 else 1]

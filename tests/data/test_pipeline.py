@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from srtf import UserError
-from srtf.data import sources
+from srtf.data import pipeline, sources
 from srtf.data.pipeline import fixed_batches, training_batches
 from srtf.data.sources import ShuffledOrder, Source
 
@@ -49,6 +49,15 @@ def test_a_set_larger_than_memory_loads_each_item_once_an_epoch(monkeypatch):
     assert len(set(items[3000:3016])) > 5  # A batch still mixes images.
     load(items[0])
     assert len(loads) == 201  # The first was not kept.
+
+
+def test_batches_made_in_groups_equal_those_made_one_by_one(monkeypatch):
+    def stream():
+        return take(training_batches(Numbered([4, 5, 2]), 3, "flip_turn", 1, 6), 40, "image")
+
+    grouped = stream()
+    monkeypatch.setattr(pipeline, "_SMALL_BATCH_BYTES", 0)
+    np.testing.assert_array_equal(grouped, stream())
 
 
 def test_data_follows_from_the_seed_and_the_position():

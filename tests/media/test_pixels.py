@@ -21,7 +21,7 @@ def test_every_16_bit_level_survives_float():
     np.testing.assert_array_equal(from_float(to_float(levels), np.uint16), levels)
 
 
-@pytest.mark.parametrize("shape", [(4, 6, 3), (1, 1, 3), (1, 5, 3)])
+@pytest.mark.parametrize("shape", [(4, 6, 3), (1, 1, 3), (1, 5, 3), (5, 3, 4)])
 def test_the_quick_way_to_turn_colour_crops_equals_the_plain_one(shape):
     image = noise(shape, np.float32)
     for turn in range(8):
