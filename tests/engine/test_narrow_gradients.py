@@ -1,3 +1,5 @@
+import os
+
 import keras
 import numpy as np
 import pytest
@@ -20,6 +22,8 @@ def derivatives(convolution, images, kernel):
 
 @pytest.mark.parametrize("shape", [(2, 5, 7), (16, 4, 6), (17, 1, 1), (0, 4, 4)])
 def test_the_gradients_equal_tensorflows(shape):
+    if not shape[0] and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0":
+        pytest.skip("oneDNN gives an empty batch the wrong channels; srtf uses these without it")
     rng = np.random.default_rng(0)
     images, kernel = (
         tf.constant(rng.normal(0, 0.3, size), tf.float32) for size in [(*shape, 3), (3, 3, 3, 5)]
