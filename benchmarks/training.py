@@ -13,7 +13,7 @@ from timing import REPEATS, Comparison, Work, peer, seconds
 
 from srtf.config.parsing import parse
 from srtf.config.training import TrainConfig
-from srtf.data.pipeline import training_batches
+from srtf.data.pipeline import BATCH_GROUP, training_batches
 from srtf.engine.narrow_gradients import speed_up_gradients
 from srtf.engine.optimizers import make_optimizer
 from srtf.engine.task import MODEL, Task, Update
@@ -21,18 +21,17 @@ from srtf.engine.team import Team
 from srtf.engine.trainer import Trainer
 from srtf.tasks import build_task
 
-# Each preset's data, and the steps of one turn. Batches are made 16 at a time, so a turn that is a
-# multiple of 16 pays for all of its own.
+# Each preset's data, and the steps of one turn: whole groups, so that it pays for all its batches.
 PRESETS = {
-    "efficient_cpu": ("photos", 64),
-    "fast_x2": ("photos", 64),
-    "quality_x2": ("photos", 16),
-    "photo_x2": ("photos", 16),
-    "scn_cpu": ("t91", 64),
-    "prsr_cpu": ("faces/train", 16),
-    "srgan_cpu": ("photos", 16),
-    "pix2pix_cpu": ("facades/train", 16),
-    "frame_prediction_cpu": ("ped2/training/frames", 64),
+    "efficient_cpu": ("photos", 4 * BATCH_GROUP),
+    "fast_x2": ("photos", 4 * BATCH_GROUP),
+    "quality_x2": ("photos", BATCH_GROUP),
+    "photo_x2": ("photos", BATCH_GROUP),
+    "scn_cpu": ("t91", 4 * BATCH_GROUP),
+    "prsr_cpu": ("faces/train", BATCH_GROUP),
+    "srgan_cpu": ("photos", BATCH_GROUP),
+    "pix2pix_cpu": ("facades/train", BATCH_GROUP),
+    "frame_prediction_cpu": ("ped2/training/frames", 4 * BATCH_GROUP),
 }
 _NEVER = 10**9
 

@@ -14,7 +14,8 @@ _ORIENTATIONS = {"none": 1, "flip": 2, "flip_turn": 8}
 _PREFETCH = 16
 _PARALLEL_CALLS = 4
 # Waking a loader stalls a CPU's step for a millisecond or two, so small batches are made in groups.
-_GROUP, _SMALL_BATCH_BYTES = 16, 2 << 20
+BATCH_GROUP = 16
+_SMALL_BATCH_BYTES = 2 << 20
 
 
 class Batches:
@@ -80,7 +81,7 @@ def training_batches(
         return [example(first + row) for row in rows or range(batch_size)]
 
     like = example(start)
-    group = _GROUP if batch_size * size_of(like) <= _SMALL_BATCH_BYTES else 1
+    group = BATCH_GROUP if batch_size * size_of(like) <= _SMALL_BATCH_BYTES else 1
     return Batches(tf.data.Dataset.counter(start, batch_size), batch, like, group)
 
 
