@@ -1,3 +1,4 @@
+import functools
 import shutil
 import subprocess
 import sys
@@ -96,13 +97,24 @@ def test_it_beats_bicubic_on_a_photograph(name):
     assert metrics.psnr(model(low), high) > metrics.psnr(enlarge(low, model.scale), high) + 0.5
 
 
+@pytest.fixture(scope="module")
+def set5_psnr(real_data, tmp_path_factory):
+    """Scores each model once, for all the tests that ask."""
+
+    @functools.cache
+    def psnr(name):
+        figures = evaluate(tmp_path_factory.mktemp(name), model=name, data=real_data / "set5")
+        return figures["mean"]["psnr"]
+
+    return psnr
+
+
 @pytest.mark.parametrize(
     "name", [name for name, entry in shipped.read_catalog().items() if "Set5" in entry["scores"]]
 )
-def test_psnr_on_set5_is_what_srtf_models_says(real_data, tmp_path, name):
+def test_psnr_on_set5_is_what_srtf_models_says(set5_psnr, name):
     stated = float(shipped.read_catalog()[name]["scores"].split()[1])
-    measured = evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"]
-    assert measured == pytest.approx(stated, abs=0.015)
+    assert set5_psnr(name) == pytest.approx(stated, abs=0.015)
 
 
 @pytest.mark.parametrize(
@@ -116,8 +128,8 @@ def test_psnr_on_set5_is_what_srtf_models_says(real_data, tmp_path, name):
         ("quality-x3", 33.66),
     ],
 )
-def test_psnr_on_set5(real_data, tmp_path, name, least):
-    assert evaluate(tmp_path, model=name, data=real_data / "set5")["mean"]["psnr"] >= least
+def test_psnr_on_set5(set5_psnr, name, least):
+    assert set5_psnr(name) >= least
 
 
 def test_photo_mends_jpeg_better_than_quality(real_data, tmp_path):
