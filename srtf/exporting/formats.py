@@ -68,20 +68,23 @@ def _open_tflite(path: Path) -> Forward:
 def _write_onnx(graph: Graph, path: Path, weights: Weights) -> None:
     convert = import_extra("tf2onnx.convert", "export", "--format=onnx")
     model, _ = convert.from_function(graph.function, [graph.spec], opset=_OPSET)
-    if len(model.graph.output[0].type.tensor_type.shape.dim) > graph.spec.shape.rank:
-        _squeeze_output(model.graph)
+    _squeeze_output(model.graph, graph.spec.shape.rank)
     path.write_bytes(model.SerializeToString())
 
 
-def _squeeze_output(graph: Any) -> None:
-    """On some runs, tf2onnx's reshape optimizer leaves an axis before a one-channel output."""
+def _squeeze_output(graph: Any, rank: int) -> None:
+    """On some runs, tf2onnx's reshape optimizer leaves axes before a one-channel output."""
     from onnx import helper, numpy_helper
 
+    sizes = graph.output[0].type.tensor_type.shape.dim
+    stray_axes = np.arange(len(sizes) - rank, dtype=np.int64)
+    if not stray_axes.size:
+        return
     (last,) = (node for node in graph.node if OUTPUT in node.output)
     last.output[0] = "unsqueezed"
-    graph.initializer.append(numpy_helper.from_array(np.zeros(1, np.int64), "first_axis"))
-    graph.node.append(helper.make_node("Squeeze", ["unsqueezed", "first_axis"], [OUTPUT]))
-    del graph.output[0].type.tensor_type.shape.dim[0]
+    graph.initializer.append(numpy_helper.from_array(stray_axes, "stray_axes"))
+    graph.node.append(helper.make_node("Squeeze", ["unsqueezed", "stray_axes"], [OUTPUT]))
+    del sizes[: stray_axes.size]
 
 
 FORMATS = {

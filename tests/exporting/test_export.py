@@ -31,12 +31,13 @@ def test_an_upscaler_takes_any_size_and_batch(tmp_path, trained, format):
     assert description["largest_difference"] < 1e-4
 
 
-def test_a_stray_axis_from_the_onnx_converter_is_removed(tmp_path, monkeypatch):
-    def with_stray_axis(function, specs, convert=tf2onnx.convert.from_function, **options):
-        faulty = tf.function(lambda images: {"output": function(images)["output"][None]})
+@pytest.mark.parametrize("count", [1, 2])
+def test_stray_axes_from_the_onnx_converter_are_removed(tmp_path, monkeypatch, count):
+    def with_stray_axes(function, specs, convert=tf2onnx.convert.from_function, **options):
+        faulty = tf.function(lambda images: {"output": function(images)["output"][(None,) * count]})
         return convert(faulty, specs, **options)
 
-    monkeypatch.setattr(tf2onnx.convert, "from_function", with_stray_axis)
+    monkeypatch.setattr(tf2onnx.convert, "from_function", with_stray_axes)
     forward, _ = exported(tmp_path, "fast-x2", "onnx")
     assert forward(np.zeros((3, 5, 7, 1), np.float32)).shape == (3, 10, 14, 1)
 
