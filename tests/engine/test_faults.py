@@ -29,13 +29,13 @@ from tests.helpers import (
 )
 
 SHORT = {"max_steps": 6, "checkpoint_every": 2, "log_every": 1, "ema_decay": 0.5}
-GAN = {"filters": 4, "critic_filters": 2, "pretrain_fraction": 0.5}
+GAN = {"filters": 4, "critic_filters": 2, "critic_norm": "none", "pretrain_fraction": 0.5}
 TASKS = {
     "super_resolution": {"val_fraction": 0.2, "val_every": 1},
     "pixel_recursive": {"image_size": 8, "prior_filters": 4, "prior_blocks": 1, "head_filters": 9},
     "srgan": GAN | {"network": "srresnet", "spectral_norm": True},
     "pix2pix": GAN | {"levels": 3, "dropout": 0.5},
-    "frame_prediction": GAN | {"levels": 2, "frame_height": 24, "frame_width": 24},
+    "frame_prediction": GAN | {"levels": 1, "frame_height": 24, "frame_width": 24},
 }
 # Runs `srtf train`, and has it killed as it is about to rename a file to the name given first.
 KILLED_WHILE_SAVING = """

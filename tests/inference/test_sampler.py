@@ -20,10 +20,10 @@ def sampler_of(network, size=4, scale=2, batch_size=2):
 
 def plain_sample(network, low, uniform, mu, greedy=False):
     """One pass of the training network for each sub-pixel, and the likelihood of all its levels."""
-    head, forward = network.get_layer("autoregressive").head, tf.function(network)
+    head, forward = network.get_layer("autoregressive").head, tf.function(network, autograph=False)
     levels = np.arange(256, dtype=np.float32) / 255
     likelihood = tf.function(
-        lambda p: -head.negative_log_likelihood(tf.tile(p[None], [256, 1]), levels)
+        lambda p: -head.negative_log_likelihood(tf.tile(p[None], [256, 1]), levels), autograph=False
     )
     image = np.zeros_like(uniform)
     for y, x, colour in np.ndindex(image.shape[1:]):

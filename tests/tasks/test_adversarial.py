@@ -45,6 +45,9 @@ def test_a_step_of_every_task_loss_and_penalty(pairs, footage, name, loss, penal
             footage if name == "frame_prediction" else pairs,
             frame_height=24,
             frame_width=24,
+            blocks=0,
+            levels=1,
+            critic_norm="none",  # Norms take most of the tracing. The tests below have them.
             gan_loss=loss,
             gradient_penalty=penalty,
             pixel_weight=3.0,
