@@ -100,12 +100,12 @@ def _products_beside_the_peak() -> Comparison:
 @numba.njit(_nrt=False)
 def _products(scratch: np.ndarray, is_wide: bool) -> None:
     planes = _CHANNELS // LANES
-    filter_step, step = (planes * _CHANNELS + 1) * LANES, (planes * GROUP + 1) * LANES
+    filter_step = (planes * _CHANNELS + 1) * LANES
     for _ in range(_ROUNDS):
         for position in range(_POSITIONS):
-            left = _POSITIONS * filter_step + (position + 1) * step
+            left = _POSITIONS * filter_step + (position + 1) * LANES
             right = position * filter_step
-            kernel._multiply(scratch, left, right, left - step, _CHANNELS, planes, GROUP, is_wide)
+            kernel._multiply(scratch, left, right, left - LANES, _CHANNELS, planes, GROUP, is_wide)
 
 
 @numba.njit(_nrt=False)

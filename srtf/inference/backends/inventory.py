@@ -6,6 +6,7 @@ import platform
 
 from srtf.inference.backends.gpu import chosen_gpu, tensorflow_has_the_gpu
 from srtf.inference.backends.gpu_probe import GpuError, webgpu_adapters
+from srtf.inference.backends.winograd.machine_code import this_target
 from srtf.model_io.onnx.session import import_onnx_runtime
 from srtf.utils import devices
 from srtf.utils.processor import describe_processor
@@ -39,8 +40,6 @@ class Inventory:
 
 
 def take_inventory() -> Inventory:
-    from srtf.inference.backends.winograd.machine_code import target
-
     runtime = import_onnx_runtime()
     versions = {"srtf": VERSION, "onnxruntime": runtime.__version__}
     return Inventory(
@@ -48,7 +47,7 @@ def take_inventory() -> Inventory:
         processor=describe_processor(),
         gpus=_gpus(),
         default_device=_default_device(),
-        kernel_target=target()[0],
+        kernel_target=_kernel_target(),
         providers=runtime.get_available_providers(),
         versions=versions | {name: _version(name) for name in _PACKAGES},
     )
@@ -66,6 +65,13 @@ def _default_device() -> str:
         return f"{devices.device()} in TensorFlow"
     gpu = chosen_gpu()
     return gpu.name if gpu else "the CPU"
+
+
+def _kernel_target() -> str:
+    try:
+        return this_target().processor
+    except OSError as error:
+        return str(error)
 
 
 def _version(package: str) -> str:

@@ -1,7 +1,8 @@
 """srtf's own convolutions for the CPU, which take a quarter of the usual multiplications.
 
 `fusing` and `planner` turn an ONNX graph into a `plan`, and `runner` runs its layers in turn. Each
-goes through `kernel`, which `machine_code` compiles. Start reading at `kernel`.
+goes through `kernel`, which `compiling` turns into the `machine_code` that is cached and loaded.
+Start reading at `kernel`.
 """
 
 import hashlib

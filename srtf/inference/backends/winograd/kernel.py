@@ -24,8 +24,10 @@ from srtf.inference.backends.winograd.plan import (
     LAYER,
     NO_PLANE,
     PLANE,
+    PLANE_STEP,
     SUB_PIXEL,
     TILE,
+    TILE_STEP,
     WINDOW,
     Activation,
 )
@@ -56,7 +58,7 @@ _POSITIONS = WINDOW * WINDOW
 _HALF_DONE = 0  # In the scratch: a window or a tile, after the transform of its columns,
 _PATCH = _POSITIONS * LANES  # a copy of a window at an edge, or a finished tile,
 _FILTERS = 2 * _PATCH  # and the transformed filters. The tiles' matrices follow them.
-_AHEAD = 3 * TILE  # So many pixels before they are needed, planes are prefetched once more.
+_AHEAD = 6 * TILE  # So many pixels before they are needed, planes are prefetched.
 _ROUNDER = 1.5 * 2**23  # Adding this to a float32 rounds it to a whole number.
 _LN_2 = math.log(2)
 
@@ -69,13 +71,6 @@ class _Tiles(NamedTuple):
     number: int
     height: int
     width: int
-
-
-class _Matrices(NamedTuple):
-    """One for each of the 36 positions, in the scratch."""
-
-    start: int
-    step: int
 
 
 @_inline
@@ -134,9 +129,9 @@ def _store_all(array: np.ndarray, start: int, step: int, values: tuple[Vector, .
 
 @_inline
 def _transform_filters(
-    weights: np.ndarray, start: int, count: int, scratch: np.ndarray, filters: _Matrices
+    weights: np.ndarray, start: int, count: int, scratch: np.ndarray, step: int
 ) -> None:
-    """G g Gᵀ, of `count` vectors of filters.
+    """G g Gᵀ, of `count` vectors of filters. The positions' matrices lie `step` apart.
 
     It is done at each call, because the result is four times as much to keep and to read.
     """
@@ -146,8 +141,8 @@ def _transform_filters(
             _store_all(scratch, _HALF_DONE + column * LANES, 3 * LANES, _times_g(g0, g1, g2))
         for row in range(WINDOW):
             g0, g1, g2 = _load_three(scratch, _HALF_DONE + 3 * row * LANES, LANES)
-            place = filters.start + row * WINDOW * filters.step + index * LANES
-            _store_all(scratch, place, filters.step, _times_g(g0, g1, g2))
+            place = _FILTERS + row * WINDOW * step + index * LANES
+            _store_all(scratch, place, step, _times_g(g0, g1, g2))
 
 
 @_inline
@@ -157,7 +152,7 @@ def _transform_window(
     row_step: int,
     pixel_step: int,
     scratch: np.ndarray,
-    to: _Matrices,
+    to: int,
 ) -> None:
     """Bᵀ d B."""
     for column in range(WINDOW):
@@ -165,14 +160,14 @@ def _transform_window(
         _store_all(scratch, _HALF_DONE + column * LANES, WINDOW * LANES, values)
     for row in range(WINDOW):
         values = _times_bt(scratch, _HALF_DONE + row * WINDOW * LANES, LANES)
-        _store_all(scratch, to.start + row * WINDOW * to.step, to.step, values)
+        _store_all(scratch, to + row * WINDOW * LANES, LANES, values)
 
 
 @_inline
-def _transform_tile(scratch: np.ndarray, products: _Matrices, bias: Vector) -> None:
+def _transform_tile(scratch: np.ndarray, products: int, bias: Vector) -> None:
     """Aᵀ M A and the bias, to the patch."""
     for column in range(WINDOW):
-        values = _times_at(scratch, products.start + column * products.step, WINDOW * products.step)
+        values = _times_at(scratch, products + column * LANES, WINDOW * LANES)
         _store_all(scratch, _HALF_DONE + column * LANES, WINDOW * LANES, values)
     for row in range(TILE):
         y0, y1, y2, y3 = _times_at(scratch, _HALF_DONE + row * WINDOW * LANES, LANES)
@@ -202,13 +197,13 @@ def _read_plane(
     memory: np.ndarray,
     tiles: _Tiles,
     scratch: np.ndarray,
-    windows: _Matrices,
+    windows: int,
 ) -> None:
     row_step = plane.width * plane.pixel_step
     for index in range(tiles.number):
         y, x = tiles.top - layer.padding, tiles.left - layer.padding
         is_inside = 0 <= y <= plane.height - WINDOW and 0 <= x <= plane.width - WINDOW
-        to = _Matrices(windows.start + index * LANES, windows.step)
+        to = windows + index * TILE_STEP
         if is_inside and layer.zoom == 1:
             _prefetch_rows(memory, plane, y, x + _AHEAD + WINDOW - TILE, WINDOW)
             start = plane.start + y * row_step + x * plane.pixel_step
@@ -241,23 +236,6 @@ def _prefetch_rows(memory: np.ndarray, plane: _Fields, top: int, left: int, rows
             prefetch(memory, start + column * plane.pixel_step)
 
 
-@_inline
-def _prefetch_tile(
-    layer: _Fields, planes: np.ndarray, memory: np.ndarray, read: _Tiles, written: _Tiles
-) -> None:
-    """The sources of one tile, and the targets and the first addend of another."""
-    if layer.zoom == 1:
-        for index in range((layer.inputs + LANES - 1) // LANES):
-            source = planes[layer.sources[index]]
-            _prefetch_rows(memory, source, read.top - 1, read.left + 1, WINDOW)
-    if layer.targets[0] != NO_PLANE:
-        for index in range((layer.outputs + LANES - 1) // LANES):
-            target, addend = layer.targets[index], layer.addends[0, index]
-            _prefetch_rows(memory, planes[target], written.top, written.left, TILE)
-            if layer.addend_count and addend != target:
-                _prefetch_rows(memory, planes[addend], written.top, written.left, TILE)
-
-
 # 24 sums fill three quarters of AVX-512's registers. Six do the same for AVX2 and NEON.
 _SIX_BY_FOUR = block_product(tiles=6, planes=4)
 _EIGHT_BY_THREE = block_product(tiles=8, planes=3)
@@ -278,26 +256,27 @@ def _multiply(
     has_avx512: bool,
 ) -> None:
     """One position's matrix product, in blocks that fit the registers."""
+    end = count * TILE_STEP
     while planes:
         block = min(planes, 4) if has_avx512 else 1
         if block == 4:
-            for tile in range(0, count * LANES, 6 * LANES):
+            for tile in range(0, end, 6 * TILE_STEP):
                 _SIX_BY_FOUR(scratch, left + tile, right, product + tile, inputs)
         elif block == 3:
-            for tile in range(0, count * LANES, 8 * LANES):
+            for tile in range(0, end, 8 * TILE_STEP):
                 _EIGHT_BY_THREE(scratch, left + tile, right, product + tile, inputs)
         elif block == 2:
-            for tile in range(0, count * LANES, 12 * LANES):
+            for tile in range(0, end, 12 * TILE_STEP):
                 _TWELVE_BY_TWO(scratch, left + tile, right, product + tile, inputs)
         elif has_avx512:
-            for tile in range(0, count * LANES, 12 * LANES):
+            for tile in range(0, end, 12 * TILE_STEP):
                 _TWELVE_BY_ONE(scratch, left + tile, right, product + tile, inputs)
         else:
-            for tile in range(0, count * LANES, 6 * LANES):
+            for tile in range(0, end, 6 * TILE_STEP):
                 _SIX_BY_ONE(scratch, left + tile, right, product + tile, inputs)
         planes -= block
         right += block * inputs * LANES
-        product += block * GROUP * LANES
+        product += block * PLANE_STEP
 
 
 @_inline
@@ -327,18 +306,21 @@ def _write_plane(
     memory: np.ndarray,
     tiles: _Tiles,
     scratch: np.ndarray,
-    products: _Matrices,
+    products: int,
     bias: Vector,
     slopes: Vector,
 ) -> None:
     activation = layer.activation
     addend_count = layer.addend_count
     target = planes[layer.targets[index]]
-    addends = planes[layer.addends[0, index]].start, planes[layer.addends[1, index]].start
+    first_addend = planes[layer.addends[0, index]]
+    addends = first_addend.start, planes[layer.addends[1, index]].start
     factors = layer.factors[0], layer.factors[1]
     for tile in range(tiles.number):
         _prefetch_rows(memory, target, tiles.top, tiles.left + _AHEAD, TILE)
-        _transform_tile(scratch, _Matrices(products.start + tile * LANES, products.step), bias)
+        if addend_count > 0 and addends[0] != target.start:
+            _prefetch_rows(memory, first_addend, tiles.top, tiles.left + _AHEAD, TILE)
+        _transform_tile(scratch, products + tile * TILE_STEP, bias)
         for row in range(min(TILE, tiles.height - tiles.top)):
             for column in range(min(TILE, tiles.width - tiles.left)):
                 pixel = ((tiles.top + row) * tiles.width + tiles.left + column) * LANES
@@ -359,13 +341,13 @@ def _write_result(
     memory: np.ndarray,
     tiles: _Tiles,
     scratch: np.ndarray,
-    products: _Matrices,
+    products: int,
     bias: Vector,
     result: np.ndarray,
 ) -> None:
     """The pixel shuffle of one plane, plus `factor` times the picture."""
     for tile in range(tiles.number):
-        _transform_tile(scratch, _Matrices(products.start + tile * LANES, products.step), bias)
+        _transform_tile(scratch, products + tile * TILE_STEP, bias)
         for lane in range(len(sub_pixels)):
             at = sub_pixels[lane]
             for row in range(min(TILE, tiles.height - tiles.top)):
@@ -415,31 +397,24 @@ def convolve(
     slopes_start = layer.weights + output_planes * LANES
     kernel_start = slopes_start + output_planes * LANES
 
-    # Each step has one vector to spare, or else all positions would compete for the same cache set.
-    filters = _Matrices(_FILTERS, (output_planes * inputs + 1) * LANES)
-    step = (max(input_planes, output_planes) * GROUP + 1) * LANES
+    # With one vector to spare, or else all positions would compete for the same cache set.
+    filter_step = (output_planes * inputs + 1) * LANES
     # A position's product takes the place of the windows of the one before, which is still cached.
-    products = filters.start + _POSITIONS * filters.step
-    windows = products + step
-    _transform_filters(weights, kernel_start, output_planes * inputs, scratch, filters)
+    products = _FILTERS + _POSITIONS * filter_step
+    windows = products + LANES
+    _transform_filters(weights, kernel_start, output_planes * inputs, scratch, filter_step)
 
     for start in range(first, end, GROUP):
         tiles = _tiles_from(start, end, height, width)
         count = tiles.number
         for index in range(input_planes):
-            to = _Matrices(windows + index * GROUP * LANES, step)
+            to = windows + index * PLANE_STEP
             _read_plane(layer, planes[layer.sources[index]], memory, tiles, scratch, to)
-        written, read = tiles, _tiles_from(start + GROUP, end, height, width)
         for position in range(_POSITIONS):
-            # Memory is idle during the products, so fetch what comes after them.
-            if position < count:
-                _prefetch_tile(layer, planes, memory, read, written)
-                written, read = _from_next(written), _from_next(read)
-            left = windows + position * step
-            right = filters.start + position * filters.step
-            _multiply(scratch, left, right, left - step, inputs, output_planes, count, has_avx512)
+            left, right = windows + position * LANES, _FILTERS + position * filter_step
+            _multiply(scratch, left, right, left - LANES, inputs, output_planes, count, has_avx512)
         for index in range(output_planes):
-            sums = _Matrices(products + index * GROUP * LANES, step)
+            sums = products + index * PLANE_STEP
             bias = load(weights, layer.weights + index * LANES)
             if layer.targets[0] == NO_PLANE:
                 lanes = sub_pixels[index * LANES : min((index + 1) * LANES, layer.outputs)]
@@ -449,8 +424,8 @@ def convolve(
                 _write_plane(layer, planes, index, memory, tiles, scratch, sums, bias, slopes)
 
 
-def native_source() -> str:
-    """LLVM's text for `convolve` as a C function of that name, which takes arrays as pointers."""
+def native_source(name: str) -> str:
+    """LLVM's text for `convolve` as a C function of this name, which takes arrays as pointers."""
     records = [types.CPointer(numba.from_dtype(kind)) for kind in (LAYER, PLANE, SUB_PIXEL)]
     signature = types.void(*records, *[types.CPointer(types.float32)] * 4, *[types.intp] * 5)
 
@@ -484,4 +459,4 @@ def native_source() -> str:
             has_avx512,
         )
 
-    return from_c.inspect_llvm().replace(from_c.native_name, "convolve")
+    return from_c.inspect_llvm().replace(from_c.native_name, name)

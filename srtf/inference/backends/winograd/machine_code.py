@@ -1,26 +1,60 @@
 """The kernel as machine code for this processor: compiled once, and then read from the cache.
 
-Numba's own cache would need Numba at each start, which costs half a second and 80 MB.
+Neither Numba nor LLVM comes into this process. They would cost each start half a second and 130 MB.
 """
 
 import ctypes
 import functools
 import logging
-import os
+import platform
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import llvmlite
-import llvmlite.binding as llvm
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__  # No public name has them on Windows.
 
 from srtf.inference.backends.other_process import call_in_another_process
+from srtf.inference.backends.winograd.executable import executable_copy
 from srtf.utils.cache import CacheEntry
 
 _log = logging.getLogger(__name__)
 
-_SOURCES = ("kernel.py", "vectors.py", "plan.py", "machine_code.py")
+_SOURCES = ("kernel.py", "vectors.py", "plan.py", "compiling.py")
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 7, *[ctypes.c_ssize_t] * 5)
+# NumPy's names and LLVM's, from the best down: AVX-512, AVX2, AVX and SSE2.
+_X86_LEVELS = {
+    "X86_V4": "x86-64-v4",
+    "X86_V3": "x86-64-v3",
+    "AVX": "sandybridge",
+    "SSE2": "x86-64",
+}
+
+
+class Target(NamedTuple):
+    """In LLVM's words. The kernel asks nothing of the system, so Linux's triple serves for all."""
+
+    triple: str
+    processor: str
+    features: str = ""
+    convention: str = "ccc"
+
+
+ARM = Target("aarch64-linux-gnu", "generic", "+reserve-x18")  # macOS keeps that register.
+
+
+@functools.cache
+def this_target() -> Target:
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return ARM
+    for feature, level in _X86_LEVELS.items():
+        if __cpu_features__[feature]:
+            convention = "win64cc" if platform.system() == "Windows" else "ccc"
+            return Target("x86_64-linux-gnu", level, convention=convention)
+    raise OSError(f"srtf has no machine code for {platform.machine()}")
+
+
+def has_avx512() -> bool:
+    return __cpu_features__["X86_V4"]
 
 
 def convolve(*arguments: np.ndarray | int) -> None:
@@ -30,47 +64,12 @@ def convolve(*arguments: np.ndarray | int) -> None:
 
 
 @functools.cache
-def target() -> tuple[str, str]:
-    """LLVM's name for the processor, and its features. Numba's variables may name another."""
-    if name := os.environ.get("NUMBA_CPU_NAME"):
-        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-
-
-@functools.cache
-def has_avx512() -> bool:
-    return "+avx512f" in target()[1].split(",")
-
-
-@functools.cache
 def load_kernel() -> Any:
     sources = [Path(__file__).with_name(name).read_bytes() for name in _SOURCES]
-    key = [llvmlite.__version__, llvm.get_process_triple(), *target(), *sources]
-    code = CacheEntry("kernel", key, ".o").get(_compile)
-    llvm.check_jit_execution()
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    address = engine.get_function_address("convolve")
-    engine.detach()  # The code stays until the process ends, when a thread may still be in it.
-    return _SIGNATURE(address)
+    code = CacheEntry("kernel", [*this_target(), *sources], ".bin").get(_compile)
+    return _SIGNATURE(executable_copy(code) + int.from_bytes(code[:4], "little"))
 
 
 def _compile() -> bytes:
-    """Elsewhere, so that it can be cancelled, and this process never holds Numba."""
     _log.info("Compiling the convolutions for this processor. That happens only once.")
-    return call_in_another_process(f"{__name__}:_object_file")
-
-
-def _object_file() -> bytes:
-    from srtf.inference.backends.winograd.kernel import native_source
-
-    return _target_machine().emit_object(llvm.parse_assembly(native_source()))
-
-
-def _target_machine() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name, features = target()
-    machines = llvm.Target.from_triple(llvm.get_process_triple())
-    return machines.create_target_machine(name, features, opt=3, jit=True)
+    return call_in_another_process(f"{__package__}.compiling:compile_kernel")

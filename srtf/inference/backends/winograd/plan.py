@@ -20,6 +20,9 @@ TILE = 4  # One tile is 4x4 outputs,
 WINDOW = 6  # which come from 6x6 inputs.
 GROUP = 24  # So many tiles go through all stages together, and stay in the cache meanwhile.
 NO_PLANE = -1
+# The kernel keeps a tile's 36 transformed values together, after one vector to spare.
+TILE_STEP = (1 + WINDOW**2) * LANES
+PLANE_STEP = GROUP * TILE_STEP
 
 
 class Activation(enum.IntEnum):
@@ -174,8 +177,7 @@ def count_planes(channels: int) -> int:
 def scratch_size(inputs: int, outputs: int) -> int:
     """The floats that the kernel needs for a layer: two windows, the filters, and the tiles."""
     filters = count_planes(outputs) * inputs + 1
-    tiles = count_planes(max(inputs, outputs)) * GROUP + 1
-    return (WINDOW**2 * (2 + filters + tiles) + tiles) * LANES
+    return WINDOW**2 * (2 + filters) * LANES + count_planes(max(inputs, outputs)) * PLANE_STEP
 
 
 def packed_weights(kernel: np.ndarray, bias: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -22,10 +22,10 @@ from srtf.utils.threads import cores, is_tile_worker, map_on_tile_workers, stop_
 
 _CACHE_LINE = 64  # Bytes.
 # The work of one call of the kernel, as tiles times inputs times outputs. Less than the least takes
-# no longer than handing it to another thread. The most takes milliseconds, so a fast core
+# no longer than handing it to another thread. The most takes about 10 ms, so a fast core
 # can take more parts than a slow one, and a cancelled job soon stops.
 _LEAST_WORK = 1 << 18
-_MOST_WORK = 1 << 23
+_MOST_WORK = 1 << 24
 
 
 class _Pool:

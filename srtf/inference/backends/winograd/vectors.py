@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from srtf.inference.backends.winograd.plan import GROUP, LANES
+from srtf.inference.backends.winograd.plan import LANES, PLANE_STEP, TILE_STEP
 
 intrinsic: Any = numba.extending.intrinsic  # Its own annotations keep the typing context.
 
@@ -176,8 +176,8 @@ def block_product(tiles: int, planes: int) -> Any:
     """A function that multiplies [tiles, inputs] by [inputs, 16 * planes], all in registers.
 
     It takes an array, the starts in it of the left matrix, the right one and the product, and the
-    number of inputs. The left matrix and the product are [planes, GROUP, 16], and the right one is
-    [planes, inputs, 16]. Python's loops here run while compiling, and so are unrolled.
+    number of inputs. The right matrix is [planes, inputs, 16]. In the other two, vectors lie
+    TILE_STEP and PLANE_STEP apart. Python's loops here run while compiling, and so are unrolled.
     """
     cells = [(tile, plane) for tile in range(tiles) for plane in range(planes)]
 
@@ -199,15 +199,17 @@ def block_product(tiles: int, planes: int) -> Any:
             with cgutils.for_range(builder, lanes) as lane:
                 channel = builder.add(first, lane.index)
                 weights = [floats.load(offset(column, channel, LANES)) for column in columns]
-                of_first_tile = builder.add(offset(left, first, GROUP), lane.index)
+                of_first_tile = builder.add(offset(left, first, PLANE_STEP // LANES), lane.index)
                 for tile in range(tiles):
-                    value = _broadcast(builder, floats.load_one(offset(of_first_tile, tile, LANES)))
+                    value = floats.load_one(offset(of_first_tile, tile, TILE_STEP))
+                    value = _broadcast(builder, value)
                     for plane in range(planes):
                         term = builder.fmul(value, weights[plane], flags=_FUSE)
                         total = sums[tile, plane]
                         builder.store(builder.fadd(builder.load(total), term, flags=_FUSE), total)
         for (tile, plane), total in sums.items():
-            floats.store(offset(product, plane * GROUP + tile, LANES), builder.load(total))
+            place = offset(offset(product, plane, PLANE_STEP), tile, TILE_STEP)
+            floats.store(place, builder.load(total))
 
     @intrinsic
     def multiply(

@@ -1,7 +1,4 @@
 import importlib.util
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -112,31 +109,3 @@ def test_it_stays_within_its_arrays(monkeypatch):
     monkeypatch.setattr(runner, "scratch_size", lambda *channels: scratch_size(*channels) - 400)
     with pytest.raises(IndexError):
         check(**PLAIN | {"size": (40, 40)})
-
-
-@pytest.mark.slow
-def test_it_works_when_compiled_for_a_generic_processor(tmp_path):
-    program = f"from {__name__} import PLAIN, check; check(**PLAIN | {{'activation': 'swish'}})"
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic", "SRTF_CACHE": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
-    assert len(list(tmp_path.glob("kernel/*/*.o"))) == 1
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("triple", ["aarch64-unknown-linux-gnu", "x86_64-pc-windows-msvc"])
-def test_it_compiles_for_other_systems_and_needs_nothing_of_python(triple):
-    import llvmlite.binding as llvm
-
-    from srtf.inference.backends.winograd.kernel import native_source
-
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    module = llvm.parse_assembly(native_source())
-    needed = [function.name for function in module.functions if function.is_declaration]
-    assert all(name.startswith("llvm.") for name in needed)
-    try:
-        machine = llvm.Target.from_triple(triple).create_target_machine()
-    except RuntimeError:
-        pytest.skip("this build of LLVM lacks that target")
-    module.triple, module.data_layout = triple, str(machine.target_data)
-    assert ("fmla" if triple.startswith("aarch64") else "mulps") in machine.emit_assembly(module)

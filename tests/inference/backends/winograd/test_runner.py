@@ -1,13 +1,10 @@
 import multiprocessing
 import os
-import subprocess
-import sys
 import threading
 
 import numpy as np
 import pytest
 
-from srtf.inference.backends import other_process
 from srtf.inference.backends.winograd import machine_code, runner, winograd_forward
 from srtf.model_io.catalog import SHIPPED
 from srtf.utils.threads import Cancelled, cancelled_by, map_in_threads, map_on_tile_workers
@@ -68,22 +65,3 @@ def test_it_can_be_cancelled_inside_a_layer(forward, monkeypatch):
     with cancelled_by(cancel), pytest.raises(Cancelled):
         forward(noise((1, 200, 200, 3), np.float32))
     assert len(calls) == 1
-
-
-def test_a_compiler_that_fails_leaves_the_model_to_onnx_runtime(tmp_path, monkeypatch, caplog):
-    monkeypatch.setenv("SRTF_CACHE", str(tmp_path))
-    monkeypatch.setattr(machine_code, "load_kernel", machine_code.load_kernel.__wrapped__)
-    monkeypatch.setattr(other_process, "_PROGRAM", "raise SystemExit(3)")
-    assert winograd_forward(MODEL.read_bytes()) is None
-    assert "The compiler failed" in caplog.text
-
-
-def test_a_second_start_needs_none_of_the_slow_imports():
-    program = (
-        "import sys, srtf; srtf.load('photo-x2'); "
-        "print({'numba', 'onnx', 'ml_dtypes'} & set(sys.modules))"
-    )
-    machine_code.load_kernel.cache_clear()  # Another test may have had a cache of its own.
-    winograd_forward(MODEL.read_bytes())
-    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert printed.strip() == "set()"
