@@ -4,6 +4,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 NEWEST := .venv-newest
 WINDOWS := .venv-windows
+ARM := .venv-arm
 PEERS := .venv-peers
 FIRST_RELEASE := 10a2c19
 DEMO_MINUTES ?= 1
@@ -11,9 +12,10 @@ DEMO_MINUTES ?= 1
 PYTEST := -m pytest --numprocesses=2 --dist=loadfile
 # Pictures, video and reruns: what depends most on the system and on the libraries' versions.
 FILE_TESTS := tests/media tests/jobs tests/formats/test_outputs.py
+KERNEL_TESTS := $(addprefix tests/inference/backends/winograd/test_,kernel.py machine_code.py runner.py)
 
-.PHONY: install install-torch test test-slow test-newest test-windows lint demo check-wheel \
-	app bench gpu-check reproduce needs-data
+.PHONY: install install-torch test test-slow test-newest test-windows test-arm lint demo \
+	check-wheel app bench gpu-check reproduce needs-data
 
 install: $(INSTALLED)
 
@@ -40,8 +42,10 @@ test-newest: $(NEWEST)/.installed
 	$(NEWEST)/bin/python $(PYTEST) $(FILE_TESTS)
 
 test-windows: $(WINDOWS)/.installed
-	scripts/windows_python.sh $(PYTEST) -m "not slow" $(FILE_TESTS) tests/test_windows.py \
-		tests/inference/backends/winograd/test_kernel.py tests/inference/backends/winograd/test_runner.py
+	scripts/windows_python.sh $(PYTEST) -m "not slow" $(FILE_TESTS) tests/test_windows.py $(KERNEL_TESTS)
+
+test-arm: $(ARM)/.installed
+	scripts/arm_python.sh -m pytest -m "not slow" $(KERNEL_TESTS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -79,6 +83,10 @@ $(NEWEST)/.installed: pyproject.toml setup.py
 
 $(WINDOWS)/.installed: pyproject.toml scripts/windows_python.sh | install
 	PYTHON=$(BIN)/python scripts/windows_python.sh install
+	touch $@
+
+$(ARM)/.installed: pyproject.toml scripts/arm_python.sh | install
+	PYTHON=$(BIN)/python scripts/arm_python.sh install
 	touch $@
 
 $(PEERS)/.installed: benchmarks/peers/requirements.txt
