@@ -22,7 +22,7 @@ _LANCZOS_REACH = 4
 _COLOUR_SIGMA = 4  # In input pixels. Colours that are finer than this stay the model's.
 _COLOUR_REACH = 3 * _COLOUR_SIGMA
 _MEAN_OF_3 = np.full(3, 1 / 3, np.float32)
-_PIXELS_AT_ONCE = 1 << 20  # Of the result, which bounds the float copies.
+_PIXELS_AT_ONCE = 1 << 19  # Of the result, which bounds the float copies.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,8 +52,12 @@ class Retouching:
         """The input pixels of context that it needs, beyond those of the models."""
         if not (self.detail or self.matches_colours):
             return 0
+        return self._correction_reach + _LANCZOS_REACH
+
+    @property
+    def _correction_reach(self) -> int:
         smoothing = _COLOUR_REACH + 1 if self.matches_colours else 1
-        return _BICUBIC_REACH + smoothing + _LANCZOS_REACH
+        return _BICUBIC_REACH + smoothing
 
     def apply(self, low: np.ndarray, high: np.ndarray, levels: Levels) -> None:
         """Changes `high`, which is the grey or RGB image `low` enlarged by a whole factor."""
@@ -77,14 +81,17 @@ class Retouching:
         scale = len(high) // len(low)
         is_in_colour = self.matches_colours or self.colour_detail
         channels = low.shape[-1] if is_in_colour else 1
-        residual = np.empty((*low.shape[:2], channels), np.float32)
-        for rows, context in _strips(high, scale, _BICUBIC_REACH):
+        correction = np.empty((*low.shape[:2], channels), np.float32)
+        for rows, context in _strips(high, scale, self._correction_reach):
             result = levels.to_float(high[context.start * scale : context.stop * scale])
-            wanted = levels.to_float(low[rows])
+            wanted = levels.to_float(low[context])
             if not is_in_colour:
                 result, wanted = luma_of(result)[..., None], luma_of(wanted)[..., None]
-            reduced = _reduced(result, scale)[rows.start - context.start :]
-            residual[rows] = wanted - reduced[: len(wanted)]
+            given_back = self._given_back(wanted - _reduced(result, scale))
+            correction[rows] = given_back[rows.start - context.start : rows.stop - context.start]
+        return correction
+
+    def _given_back(self, residual: np.ndarray) -> np.ndarray:
         if not self.matches_colours:
             return self._detail_in(residual)
         window = (2 * _COLOUR_REACH + 1,) * 2
