@@ -25,7 +25,7 @@ NamedTensors = dict[str, tf.Tensor]
 STREAM_VERSION = 2  # Raise it when a seed comes to give other examples.
 
 _ORIENTATIONS = {"none": 1, "flip": 2, "flip_turn": 8}
-_BLOCK = 64  # The positions whose random numbers one operation random.
+_BLOCK = 64  # The positions whose random numbers one operation draws.
 _CHUNK_PIXELS = 1 << 21  # Examples are cut about this many pixels at a time.
 _SHUFFLE_ROUNDS = 12
 _WINDOWS_IN_MEMORY = 4  # The one in use, the next, and the copies made in packing it.
@@ -269,8 +269,9 @@ class WindowLoader:
             *(loaded.get(item, self._substitute) for item in items), strict=True
         )
         images = {name: _packed([arrays[name] for arrays in examples]) for name in examples[0]}
-        del loaded, examples
+        del loaded, examples  # Before TensorFlow makes its copy, which would be the third.
         _return_freed_memory()
+        images = tf.nest.map_structure(tf.constant, images)
         counts = self._source.counts
         return ItemWindow(
             images,
@@ -301,13 +302,13 @@ class WindowLoader:
 
 
 def _packed(images: list[np.ndarray]) -> Packed:
-    """An image that stands in for several is stored once."""
+    """Still in NumPy. An image that stands in for several is stored once."""
     distinct = {id(image): image for image in images}
     sizes = [image.shape[0] * image.shape[1] for image in distinct.values()]
     firsts = dict(zip(distinct, np.cumsum([0, *sizes]), strict=False))
     pixels = np.concatenate([image.reshape(-1, image.shape[-1]) for image in distinct.values()])
     layout = [(firsts[id(image)], *image.shape[:2]) for image in images]
-    return Packed(tf.constant(pixels), tf.constant(np.array(layout, np.int32)))
+    return Packed(pixels, np.array(layout, np.int32))
 
 
 def _return_freed_memory() -> None:
