@@ -130,7 +130,9 @@ def test_a_file_that_is_open_for_a_moment_is_replaced():
     assert path.read_text() == "new"
 
 
-@pytest.mark.parametrize("name", ["nul.png", "Nul.x2.png", "12:30.png", "what?.png"])
+@pytest.mark.parametrize(
+    "name", ["nul.png", "Nul.x2.png", "con.png", "com1.png", "12:30.png", "what?.png"]
+)
 def test_a_name_that_windows_reserves_is_refused(name, capsys):
     write_pictures("a.png")
     assert run("upscale", "a.png", output=name) == 2

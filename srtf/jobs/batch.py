@@ -4,7 +4,6 @@ import collections
 import dataclasses
 import itertools
 import logging
-import os
 from collections.abc import Sequence
 
 from srtf.jobs.job import Job, JobState
@@ -16,6 +15,7 @@ from srtf.utils.errors import UserError
 from srtf.utils.files import remove_abandoned_files
 from srtf.utils.logs import collecting_notices
 from srtf.utils.progress import BatchProgress, Listener, with_progress
+from srtf.utils.protection import destination
 from srtf.utils.threads import Cancelled, cores, map_in_threads, stop_if_cancelled
 
 _log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def run_batch(
     jobs: Sequence[Job], plan: Plan, options: BatchOptions, listener: Listener | None = None
 ) -> BatchSummary:
     records = plan.records
-    names = collections.Counter(os.path.realpath(path) for job in jobs for path in job.targets)
+    names = collections.Counter(destination(path) for job in jobs for path in job.targets)
     results = {
         job: _checked(job, records, options.overwrite, names)
         for job in with_progress(jobs, "checking")
@@ -63,7 +63,7 @@ def _checked(
     with collecting_notices() as notices:
         try:
             stop_if_cancelled()
-            if shared := [path for path in job.targets if names[os.path.realpath(path)] > 1]:
+            if shared := [path for path in job.targets if names[destination(path)] > 1]:
                 raise UserError(
                     f"{shared[0]}: another output would be written to the same file. Remove any "
                     "link of that name, or rename one of the inputs."

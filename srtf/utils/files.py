@@ -20,14 +20,20 @@ import filelock
 
 from srtf.utils import limits
 from srtf.utils.errors import UserError
-from srtf.utils.protection import STANDARD_STREAM, OwnKind, check_writable, is_stream, protect
+from srtf.utils.protection import (
+    STANDARD_STREAM,
+    WINDOWS_DEVICES,
+    OwnKind,
+    check_writable,
+    is_stream,
+    protect,
+)
 
 _PARTIAL = re.compile(r"\.(.*)\.(\d+)\.partial(\.\w+)?")
 _LOCK = "srtf-lock"
 _STEM_BYTES = 200  # A name may have 255.
 _ROOM_FOR_ENDINGS = 40  # Such as _fit1920x1080-2.
 _LONGEST_SUFFIX = 12
-_WINDOWS_DEVICE = re.compile(r"con(in\$|out\$)?|prn|aux|nul|(com|lpt)[0-9¹²³]", re.IGNORECASE)
 _RENAME_PAUSES = (0.05, 0.2, 0.75, 2.0)  # In seconds.
 
 
@@ -219,7 +225,7 @@ def safe_name(name: str) -> str:
     if len(suffix) > _LONGEST_SUFFIX:
         stem, suffix = allowed, ""
     stem = stem.encode(errors="replace")[: _STEM_BYTES - _ROOM_FOR_ENDINGS].decode(errors="ignore")
-    if not stem or _WINDOWS_DEVICE.fullmatch(stem.partition(".")[0].rstrip()):
+    if not stem or re.fullmatch(WINDOWS_DEVICES, stem.partition(".")[0].rstrip(), re.IGNORECASE):
         stem = f"_{stem}"
     return (stem + suffix).rstrip(". ")
 

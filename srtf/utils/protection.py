@@ -18,8 +18,9 @@ from srtf.utils.errors import UserError
 
 STANDARD_STREAM = Path("-")  # Standard input as an input, and standard output as an output.
 _LONGEST_NAME = 255
+WINDOWS_DEVICES = r"con(in\$|out\$)?|prn|aux|nul|(com|lpt)[0-9¹²³]"
 # A colon would hide the output inside another file, and nul.png is the device NUL.
-_REFUSED_BY_WINDOWS = re.compile(r'[<>:"|?*]|^(con|prn|aux|nul|com[1-9]|lpt[1-9])\.', re.IGNORECASE)
+_REFUSED_BY_WINDOWS = re.compile(rf'[<>:"|?*]|^({WINDOWS_DEVICES})\.', re.IGNORECASE)
 
 # By device and inode, which all the names and links of a file share.
 _inputs = contextvars.ContextVar[dict[tuple[int, int], Path] | None]("inputs", default=None)
@@ -78,6 +79,14 @@ def check_writable(path: Path, only_over: OwnKind | None = None) -> None:
         raise UserError(f"{path}: it exists, and is no {only_over.name} of srtf's. {only_over.fix}")
     if not os.access(path, os.W_OK):
         raise UserError(f"{path}: it is read-only. Give another name, or allow writing to it.")
+
+
+def destination(path: Path) -> str:
+    """The same for two outputs that would be written to one file."""
+    try:
+        return os.path.normcase(os.path.realpath(path))
+    except OSError:  # Windows takes con.png for its console. `check_writable` will refuse it.
+        return str(path)
 
 
 def input_named_by(path: Path) -> Path | None:

@@ -19,7 +19,7 @@ from pathlib import Path
 from srtf.tasks.frame_prediction.events import Event
 from srtf.utils.errors import UserError
 from srtf.utils.files import appending, content_hash, write_text, writing
-from srtf.utils.protection import OwnKind, check_writable
+from srtf.utils.protection import OwnKind, check_writable, destination
 
 _log = logging.getLogger(__name__)
 
@@ -302,7 +302,7 @@ def _is_replaceable(path: Path, kind: OwnKind | None = None) -> bool:
 
 
 def _check_distinct(outputs: Iterable[Path]) -> None:
-    uses = collections.Counter(os.path.normcase(os.path.realpath(path)) for path in outputs)
+    uses = collections.Counter(map(destination, outputs))
     for path, count in uses.items():
         if count > 1:
             raise UserError(f"{path}: two outputs would go to this file. Give one another name.")
