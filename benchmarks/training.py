@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from unittest import mock
 
 import tensorflow as tf
 from timing import REPEATS, Comparison, Work, peer, seconds
@@ -13,6 +14,7 @@ from timing import REPEATS, Comparison, Work, peer, seconds
 from srtf.config.training import TrainConfig
 from srtf.data.pipeline import training_batches
 from srtf.engine.optimizers import make_optimizer
+from srtf.engine.run_directory import RunDirectory
 from srtf.engine.task import MODEL
 from srtf.engine.trainer import Trainer
 from srtf.engine.workers import Workers
@@ -90,5 +92,7 @@ def _take_turns(config: TrainConfig, others: Mapping[str, Work], steps: int) -> 
             start = time.perf_counter()
         return len(rounds) > REPEATS
 
-    Trainer(config, build_task, Workers(1, None), [at_log]).run()
+    # The trainer would save the model for this callback, which `srtf train` does not do.
+    with mock.patch.object(RunDirectory, "save_latest_model"):
+        Trainer(config, build_task, Workers(1, None), [at_log]).run()
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
