@@ -96,7 +96,8 @@ class _SetScoring:
             self._pixels.append(compared[0][0].size)
         self.rows[str(pair.file.name)] = row
         if folder := self._config.pictures:
-            panels = {"bicubic": self._bicubic(pair.low), "model": output}
+            bicubic = outputs[1] if self._config.with_baseline else self._bicubic(pair.low)
+            panels = {"bicubic": bicubic, "model": output}
             if pair.target is not None:
                 panels["original"] = pair.target
             write_image(folder / f"{pair.file.name}.compare.png", side_by_side(panels))

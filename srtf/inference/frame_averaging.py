@@ -35,11 +35,13 @@ def averaged_frames(frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 def _averaged(frame: np.ndarray, others: Sequence[np.ndarray]) -> np.ndarray:
     colours = to_float(frame)
     luma = luma_of(colours)
+    smooth_luma = _smooth(luma)
     total, weights = colours.copy(), np.ones((*luma.shape, 1), np.float32)
     aligned = []
     for other in map(to_float, others):
-        motion = motion_between(luma, luma_of(other))
-        if not is_cut(_smooth(luma), _smooth(luma_of(other)), motion):
+        other_luma = luma_of(other)
+        motion = motion_between(luma, other_luma)
+        if not is_cut(smooth_luma, _smooth(other_luma), motion):
             aligned.append(moved(other, _smooth(motion)).reshape(colours.shape))
     errors = [_smooth(np.square(other - colours).mean(axis=-1)) for other in aligned]
     # In most of the best neighbour, all that differs is the two frames' noise.

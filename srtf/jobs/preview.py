@@ -29,24 +29,30 @@ class Preview:
         self._found: dict[tuple[FaceRestorer, str, bool], Faces | None] = {}
 
     def result_size(self, config: UpscaleConfig) -> Size:
-        return scaled_size(self._size, ModelChoice(config).scale_for(self._size))
+        return self._result_size(ModelChoice(config))
 
     def upscaler(self, config: UpscaleConfig) -> Upscaler:
         """The one that the job would choose. Its `explanation` says what auto found."""
-        models = ModelChoice(config)
-        _, examination = self._survey(config)
-        return models.upscaler(self._kind, models.scale_for(self._size), examination)
+        return self._upscaler(ModelChoice(config))
 
     def part(self, config: UpscaleConfig, top: int, left: int, height: int, width: int) -> Picture:
         """In the result's pixels, and cut off at its edges. It is the job's, within rounding."""
-        size = self.result_size(config)
+        models = ModelChoice(config)  # Only one, since each reads the whole file of a named model.
+        size = self._result_size(models)
         rows, columns = _span(top, height, size.height), _span(left, width, size.width)
         planes, _ = self._survey(config)
-        pixels = self.upscaler(config).enlarge_part(self._picture, planes, size, rows, columns)
-        if faces := self._faces(config):
+        pixels = self._upscaler(models).enlarge_part(self._picture, planes, size, rows, columns)
+        if faces := self._faces(models):
             strength = config.faces.face_strength
             pixels = faces.onto_part(pixels, size, rows.start, columns.start, strength)
         return Picture.of(pixels, planes[0].samples, self._picture.metadata)
+
+    def _result_size(self, models: ModelChoice) -> Size:
+        return scaled_size(self._size, models.scale_for(self._size))
+
+    def _upscaler(self, models: ModelChoice) -> Upscaler:
+        _, examination = self._survey(models.config)
+        return models.upscaler(self._kind, models.scale_for(self._size), examination)
 
     def _survey(self, config: UpscaleConfig) -> tuple[list[Plane], Examination]:
         key = config.alpha, config.wrap
@@ -56,11 +62,10 @@ class Preview:
             self._surveys[key] = planes_of(unwrapped), examination
         return self._surveys[key]
 
-    def _faces(self, config: UpscaleConfig) -> Faces | None:
-        if not (config.faces.face_model and config.faces.face_strength):
+    def _faces(self, models: ModelChoice) -> Faces | None:
+        config = models.config
+        if not (models.faces and config.faces.face_strength):
             return None
-        models = ModelChoice(config)
-        assert models.faces
         key = models.faces.restorer, config.alpha, config.wrap
         if key not in self._found:
             self._found[key] = find_faces(self._picture, models)

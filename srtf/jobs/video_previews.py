@@ -80,7 +80,7 @@ def estimate(source: Path, config: UpscaleConfig) -> float:
     video = config.video
     excerpt = Excerpt(video.seconds("start") or Fraction(0), video.seconds("duration"))
     frames = excerpt.seconds_of(Fraction(facts.seconds or 0)) * facts.rate
-    upscaler = _upscaler(Size(*facts.size), config)
+    upscaler = _upscaler(Size(*facts.size), ModelChoice(config))
     frame = moment_of(source, 0).frame
     frame = frame[..., 1:2] if upscaler.takes_luma else frame
     _seconds_a_pixel(upscaler, [frame[: _SAMPLE_SIDES[0], : _SAMPLE_SIDES[0]]])  # Loading.
@@ -105,8 +105,10 @@ class _FramePart:
 
     @classmethod
     def of(cls, source: Path, config: UpscaleConfig, rows: range, columns: range) -> "_FramePart":
-        source_size, size = Size(*video_facts(source).size), result_size(source, config)
-        upscaler = _upscaler(source_size, config)
+        models = ModelChoice(config)
+        source_size = Size(*video_facts(source).size)
+        size = result_frame_size(source_size, models, config.size)
+        upscaler = _upscaler(source_size, models)
         margin = upscaler.margin + _MOTION_MARGIN
         multiple = math.lcm(8, *(one.spec.size_multiple for one in upscaler.passes))
 
@@ -142,8 +144,7 @@ class _FramePart:
         return np.ascontiguousarray(image)
 
 
-def _upscaler(size: Size, config: UpscaleConfig) -> Upscaler:
-    models = ModelChoice(config)
+def _upscaler(size: Size, models: ModelChoice) -> Upscaler:
     return models.upscaler(InputKind.VIDEO, models.scale_for(size))
 
 

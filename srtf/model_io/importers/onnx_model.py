@@ -39,8 +39,9 @@ class OnnxModel:
 
     def __init__(self, path: Path, is_bare: bool = False) -> None:
         self.path = path
-        self.ranges = Ranges() if is_bare else examine_onnx(path).ranges
-        self.border = 0 if is_bare else examine_onnx(path).border
+        findings = None if is_bare else examine_onnx(path)
+        self.ranges = findings.ranges if findings else Ranges()
+        self.border = findings.border if findings else 0
         try:
             session = open_session(path)
         except Exception as error:  # ONNX Runtime's errors share no base class.
