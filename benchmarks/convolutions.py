@@ -16,7 +16,7 @@ from pathlib import Path
 import numba
 import numpy as np
 from random_esrgan import write_esrgan
-from timing import Comparison, medians, peer, photo
+from timing import REAL_ESRGAN, Comparison, medians, peer, photo
 
 from srtf.inference.backends.onnx_runtime import cpu_forward
 from srtf.inference.backends.winograd import kernel, runner, winograd_forward
@@ -27,7 +27,6 @@ from srtf.media.image.pixels import to_float
 from srtf.model_io.catalog import find_model, find_onnx
 from srtf.utils.processor import describe_processor
 
-_GENERAL = "checkpoints/published/RealESRGAN_General_x4_v3.param"
 _CHANNELS = 64
 _POSITIONS = 36
 _ROUNDS = 1000
@@ -35,7 +34,7 @@ _ROUNDS = 1000
 
 def compare_convolutions(data: Path, peers: Path) -> Iterator[Comparison]:
     general, esrgan, shipped = (2.2, 1.5, 1.8) if has_avx512() else (1.7, 1.3, 2.2)
-    times = _beside_ncnn(data / _GENERAL, photo(270, 480), peers, repeats=7)
+    times = _beside_ncnn(data / REAL_ESRGAN, photo(270, 480), peers, repeats=7)
     yield Comparison("`realesr-general-x4v3` on 480×270", times[0], "ncnn", times[1], general)
     with tempfile.TemporaryDirectory() as folder:
         write_esrgan(param := Path(folder, "esrgan.param"))

@@ -8,11 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import photo
+from timing import REAL_ESRGAN, photo
 
 from srtf.media.image.writing import write_image
 
-_GENERAL = "checkpoints/published/RealESRGAN_General_x4_v3.param"
 # The process reads its own peak, because the one that `wait` reports includes its parent's.
 _PROGRAM = """
 import pathlib, re, sys
@@ -38,7 +37,7 @@ def peak_megabytes(back_end: str, picture: Path, model: str | Path) -> float:
 
 def main(data: str) -> None:
     models = {name: name for name in ("photo-x2", "fast-x2", "quality-x4")}
-    models["realesr-general-x4v3"] = str(Path(data, _GENERAL))
+    models["realesr-general-x4v3"] = str(Path(data, REAL_ESRGAN))
     print("| Model | Picture | Winograd | ONNX Runtime |\n" + "|---" * 4 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for name, model in models.items():

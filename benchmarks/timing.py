@@ -18,6 +18,7 @@ from srtf.utils.processor import describe_processor
 Work = Callable[[], object]
 
 REPEATS = 7
+REAL_ESRGAN = "checkpoints/published/RealESRGAN_General_x4_v3.param"  # In the data folder.
 _SETTLING_SECONDS = 0.05  # Thread pools spin for a while after their work.
 
 

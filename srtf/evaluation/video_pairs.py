@@ -17,7 +17,7 @@ from srtf.media.video import recompression
 from srtf.media.video.decoding import deinterlaced, frames_in, open_decoder
 from srtf.media.video.frames import planes_of
 from srtf.media.video.reading import VIDEO_SUFFIXES
-from srtf.media.video.timing import frame_rate
+from srtf.media.video.timing import USUAL_FRAME_RATE, frame_rate
 from srtf.utils.errors import UserError
 
 Pair = tuple[av.VideoFrame, av.VideoFrame]  # The input, and the true frame.
@@ -108,4 +108,4 @@ def _cropped(frame: av.VideoFrame, width: int, height: int) -> av.VideoFrame:
 
 def _rate(path: Path) -> Fraction:
     with open_decoder(path) as decoder:
-        return (frame_rate(decoder.stream) or recompression.USUAL_FRAME_RATE).limit_denominator()
+        return (frame_rate(decoder.stream) or USUAL_FRAME_RATE).limit_denominator()

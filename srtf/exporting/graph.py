@@ -8,14 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from srtf.exporting.options import NCHW, ExportConfig
-from srtf.inference.image_function import (
-    image_function,
-    in_colour,
-    on_studio_range,
-    without_neighbours,
-)
+from srtf.inference.image_function import image_function, in_colour, without_neighbours
 from srtf.inference.passes import margin_of
-from srtf.media.image.pixels import from_float
+from srtf.media.image.pixels import from_float, on_studio_range
 from srtf.model_io.model_file import Model
 from srtf.model_io.onnx.session import INPUT, OUTPUT
 from srtf.utils.errors import UserError

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from srtf.config.model_spec import NEIGHBOUR_PLANES
 from srtf.inference.backends import Forward
-from srtf.media.image.pixels import LUMA_BLACK, LUMA_SPAN, enlarge_chroma, luma
+from srtf.media.image.pixels import LUMA_SPAN, enlarge_chroma, luma
 from srtf.media.image.resize import enlarge
 from srtf.model_io.model_file import Model
 from srtf.model_io.onnx.session import INPUT, OUTPUT
@@ -38,11 +38,6 @@ def in_colour(on_luma: ImageFunction, scale: int) -> ImageFunction:
         return cubic(low - low_luma / LUMA_SPAN) + on_luma(low_luma) / LUMA_SPAN
 
     return on_rgb
-
-
-def on_studio_range(on_full_range: ImageFunction) -> ImageFunction:
-    """A grey model that learnt from 0 to 1, for BT.601's luma."""
-    return lambda low: on_full_range((low - LUMA_BLACK) / LUMA_SPAN) * LUMA_SPAN + LUMA_BLACK
 
 
 def without_neighbours(on_planes: ImageFunction) -> ImageFunction:

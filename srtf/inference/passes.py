@@ -16,12 +16,11 @@ from srtf.inference.quantization.options import FLOAT32
 from srtf.inference.tiling import OVERLAP, ArrayFunction, Tiling, blended, tiled
 from srtf.media.image.levels import USUAL_INTEGERS, Levels
 from srtf.media.image.pixels import (
-    LUMA_BLACK,
-    LUMA_SPAN,
     from_float,
     is_grey,
     looks_grey,
     luma,
+    on_studio_range,
     oriented,
     split_alpha,
     to_float,
@@ -217,8 +216,7 @@ class Pass:
         if channels == 4:
             return self.run_network(low)
         if self.needs_full_range and channels == 3:
-            high = self.run_network((luma(low) - LUMA_BLACK) / LUMA_SPAN)
-            return with_chroma_of(low, high * LUMA_SPAN + LUMA_BLACK)
+            return with_chroma_of(low, on_studio_range(self.run_network)(luma(low)))
         if self.is_on_luma:
             return with_chroma_of(low, self.run_network(luma(low)))
         colour = with_channels(low, 3)

@@ -13,6 +13,7 @@ import platformdirs
 from srtf.inference.loading import load_upscaler
 from srtf.jobs.faces import FaceChoice
 from srtf.jobs.options import FaceOptions
+from srtf.media.image.resize import KERNELS
 from srtf.model_io.catalog import families, find_model, read_catalog
 from srtf.model_io.importers.named import (
     FACE_DETECTOR,
@@ -23,12 +24,11 @@ from srtf.model_io.importers.named import (
 )
 from srtf.model_io.model_card import check_task, has_card, read_card
 from srtf.utils.errors import UserError, suggestion
-from srtf.utils.files import content_hash, replacing, write_text, writing
+from srtf.utils.files import content_hash, numbered, replacing, write_text, writing
 
 PICTURE, VIDEO, FACES = "picture", "video", "faces"
 MODEL_SUFFIXES = (".pth", ".safetensors", ".onnx")
 
-_RESIZES = ("bicubic", "lanczos", "nearest")
 _ADDED_PREFIX = "added:"
 _OWN_PREFIX = "own:"
 
@@ -126,12 +126,12 @@ class ModelMenu:
             )
 
     def entries(self) -> list[MenuEntry]:
-        known = {*read_catalog(), *families(), *_RESIZES, *(model.name for model in NAMED_MODELS)}
+        known = {*read_catalog(), *families(), *KERNELS, *(model.name for model in NAMED_MODELS)}
         by_purpose = {entry.name: entry for entry in _BY_PURPOSE if entry.name in known}
         for model in NAMED_MODELS:
             plain = MenuEntry(model.name, model.name, model.purpose)
             by_purpose[model.name] = _with_download(by_purpose.get(model.name, plain), model)
-        for name in by_purpose.keys() & {*families(), *_RESIZES}:
+        for name in by_purpose.keys() & {*families(), *KERNELS}:
             by_purpose[name] = dataclasses.replace(by_purpose[name], takes_any_scale=True)
         own = [entry for entry, _ in self._own.values()]
         return [*by_purpose.values(), _face_entry(), *own, *_added_entries()]
@@ -147,7 +147,7 @@ class ModelMenu:
 
     def flag_value(self, name: str) -> str:
         """What --model must be. A name that is not on the menu is never taken for a path."""
-        if name in (*read_catalog(), *families(), *_RESIZES):
+        if name in (*read_catalog(), *families(), *KERNELS):
             return name
         named = named_model(name)
         entry = self.entry(named.name if named else name)
@@ -194,8 +194,7 @@ def adopt_model(file: Path) -> str:
         raise UserError(f"{file}: a model's name must end in {', '.join(MODEL_SUFFIXES)}.")
     scale = load_upscaler(str(file), None).scale
     wanted = added_models_folder() / file.name
-    numbered = (wanted.with_stem(f"{wanted.stem}-{n}") for n in itertools.count(2))
-    for kept in itertools.chain([wanted], numbered):
+    for kept in itertools.chain([wanted], numbered(wanted)):
         if not kept.exists():
             with replacing(kept) as partial:
                 shutil.copyfile(file, partial)

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import dataclasses
 import glob
-import itertools
 import logging
 import os
 import re
@@ -19,7 +18,7 @@ from srtf.jobs.results import Result, Status
 from srtf.media.image.formats import IMAGE_SUFFIXES
 from srtf.media.image.unsupported import unsupported_format
 from srtf.utils.errors import UserError, without_secrets
-from srtf.utils.files import content_hash
+from srtf.utils.files import content_hash, numbered
 from srtf.utils.protection import STANDARD_STREAM, input_named_by, is_stream, protect
 
 _log = logging.getLogger(__name__)
@@ -261,8 +260,7 @@ def _told_apart(targets: Mapping[Input, Path]) -> dict[Input, Path]:
                 f"{each.path} and {twin.path} would both become {target.name}. "
                 "Give their parent folder instead."
             )
-        numbered = (target.with_stem(f"{target.stem}-{n}") for n in itertools.count(2))
-        result[each] = next(path for path in numbered if _folded(path) not in wanted)
+        result[each] = next(path for path in numbered(target) if _folded(path) not in wanted)
         wanted.add(_folded(result[each]))
     return result
 

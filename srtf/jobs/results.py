@@ -6,6 +6,8 @@ import enum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from srtf.utils.files import encodable
+
 
 class Status(enum.StrEnum):
     done = enum.auto()
@@ -73,16 +75,16 @@ class Result:
     def figures(self) -> dict[str, Any]:
         """Its entry in --json."""
         return {
-            "input": _printable(self.input),
-            "output": self.output and _printable(self.output),
+            "input": encodable(self.input),
+            "output": self.output and encodable(self.output),
             "status": self.status.value,
-            "message": _printable(self.message),
-            "model": self.model and _printable(self.model),
+            "message": encodable(self.message),
+            "model": self.model and encodable(self.model),
             "input_size": self.input_size and self.input_size._asdict(),
             "output_size": self.output_size and self.output_size._asdict(),
             "denoise": self.denoise,
             "faces": self.faces,
-            "notices": [_printable(notice) for notice in self.notices],
+            "notices": [encodable(notice) for notice in self.notices],
         }
 
     def __str__(self) -> str:
@@ -121,7 +123,7 @@ class BatchSummary:
         return {
             "files": [result.figures() for result in self.results],
             "counts": {status.value: count for status, count in self.counts().items()},
-            "passed_over": {_printable(suffix): n for suffix, n in self.passed_over.items()},
+            "passed_over": {encodable(suffix): n for suffix, n in self.passed_over.items()},
         }
 
     def __str__(self) -> str:
@@ -130,9 +132,4 @@ class BatchSummary:
         total = f"{self.output}: {', '.join(parts)}"
         if counts[Status.up_to_date] or counts[Status.unrecorded]:
             total += " (--overwrite replaces what is there)"
-        return _printable("\n".join([*map(str, self.results), total]))
-
-
-def _printable(text: object) -> str:
-    """A file's name need not be UTF-8."""
-    return str(text).encode(errors="backslashreplace").decode()
+        return encodable("\n".join([*map(str, self.results), total]))

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import errno
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -228,6 +229,16 @@ def safe_name(name: str) -> str:
     if not stem or re.fullmatch(WINDOWS_DEVICES, stem.partition(".")[0].rstrip(), re.IGNORECASE):
         stem = f"_{stem}"
     return (stem + suffix).rstrip(". ")
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """The names to try when that of `path` is taken: a-2.png, a-3.png and so on."""
+    return (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+
+
+def encodable(text: object) -> str:
+    """It may hold a file's name, which need not be UTF-8."""
+    return str(text).encode(errors="backslashreplace").decode()
 
 
 def unquote(text: str) -> str:

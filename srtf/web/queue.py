@@ -11,7 +11,7 @@ from pathlib import Path
 from srtf.jobs.model_menu import ModelMenu
 from srtf.jobs.upscale import upscale_file
 from srtf.utils.errors import UserError
-from srtf.utils.files import writing
+from srtf.utils.files import numbered, writing
 from srtf.utils.progress import Progress
 from srtf.utils.protection import check_writable
 from srtf.web.flags import config_for
@@ -131,9 +131,8 @@ class JobQueue:
     def _move_to_results(self, job: QueuedJob, file: Path, name: str) -> None:
         """The name is stored first, so that a kill cannot leave a result that no job knows."""
         wanted = self._store.results / name
-        numbered = (wanted.with_stem(f"{wanted.stem}-{n}") for n in itertools.count(2))
         taken = {other.output for other in self._store.jobs.values() if other is not job}
-        for target in itertools.chain([wanted], numbered):
+        for target in itertools.chain([wanted], numbered(wanted)):
             if target.name in taken or os.path.lexists(target):
                 continue
             job.output = target.name

@@ -6,6 +6,8 @@ Faces are float32 RGB [512, 512, 3] in [0, 1].
 import cv2
 import numpy as np
 
+from srtf.inference.examination import LUMA_WEIGHTS
+
 _CENTRE = (256, 280)  # Of the mask, an oval from the hair to below the chin.
 _RADII = (190, 228)
 _FEATHER = 0.2  # The share of the radius over which it fades out.
@@ -59,4 +61,4 @@ def with_tone_of(original: np.ndarray, restored: np.ndarray) -> np.ndarray:
 
 def _brightness(colours: np.ndarray) -> np.ndarray:
     """BT.601 luma, from 0 to 1."""
-    return colours @ np.array([0.299, 0.587, 0.114], np.float32)
+    return colours @ LUMA_WEIGHTS

@@ -5,6 +5,8 @@ networks, losses and pipelines exchange float32 in [0, 1].
 """
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,7 +16,7 @@ from srtf.media.image.no_data import filled
 
 # BT.601 studio range, as in MATLAB's rgb2ycbcr: black is 16/255 and white 235/255.
 _LUMA_WEIGHTS = np.array([65.481, 128.553, 24.966], np.float32) / 255
-LUMA_BLACK = 16 / 255
+_LUMA_BLACK = 16 / 255
 LUMA_SPAN = 219 / 255
 _GREY_LEVELS = 3
 _FLIP_CODES = {1: 1, 2: 0, 3: -1}
@@ -50,7 +52,12 @@ def luma(image: np.ndarray) -> np.ndarray:
     """Studio-range luma of a float RGB image. A grey image is returned as it is."""
     if image.shape[-1] == 1:
         return image
-    return image @ _LUMA_WEIGHTS[:, None] + LUMA_BLACK
+    return image @ _LUMA_WEIGHTS[:, None] + _LUMA_BLACK
+
+
+def on_studio_range(on_full_range: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A grey model that learnt from 0 to 1, for BT.601's luma. It suits arrays and tensors."""
+    return lambda low: on_full_range((low - _LUMA_BLACK) / LUMA_SPAN) * LUMA_SPAN + _LUMA_BLACK
 
 
 def with_chroma_of(low: np.ndarray, high_luma: np.ndarray) -> np.ndarray:
@@ -59,7 +66,7 @@ def with_chroma_of(low: np.ndarray, high_luma: np.ndarray) -> np.ndarray:
         return high_luma
     # Going through YCbCr and back comes to the same shift in all three channels.
     without_luma = np.column_stack([np.eye(3), np.zeros(3)])
-    without_luma -= np.append(_LUMA_WEIGHTS, np.float64(LUMA_BLACK)) / LUMA_SPAN
+    without_luma -= np.append(_LUMA_WEIGHTS, np.float64(_LUMA_BLACK)) / LUMA_SPAN
     high = enlarge_chroma(cv2.transform(low, without_luma), len(high_luma) // len(low))
     return cv2.scaleAdd(cv2.cvtColor(high_luma, cv2.COLOR_GRAY2RGB), 1 / LUMA_SPAN, high, high)
 

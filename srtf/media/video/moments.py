@@ -13,11 +13,10 @@ import numpy as np
 
 from srtf.media.video.frames import Frame, upright_rgb, with_matrix
 from srtf.media.video.reading import VideoSource
-from srtf.media.video.timing import Excerpt
+from srtf.media.video.timing import USUAL_FRAME_RATE, Excerpt
 from srtf.utils import limits
 from srtf.utils.files import cannot_read
 
-_USUAL_FRAME_RATE = 25
 _ROUNDING = 0.001
 _SPARE_FRAMES = 2
 
@@ -82,7 +81,7 @@ def _kept_moment(path: Path, seconds: float, radius: int, _modified: int) -> Mom
 @functools.lru_cache(maxsize=8)
 def _kept_facts(path: Path, _modified: int) -> VideoFacts:
     with VideoSource(path).opened() as video:
-        return VideoFacts(video.size, float(video.rate or _USUAL_FRAME_RATE), video.frame_count)
+        return VideoFacts(video.size, float(video.rate or USUAL_FRAME_RATE), video.frame_count)
 
 
 def _modified(path: Path) -> int:

@@ -11,9 +11,9 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from srtf.media.video.frames import planes_of
+from srtf.media.video.timing import USUAL_FRAME_RATE
 
 PIXEL_FORMAT = "yuv420p"
-USUAL_FRAME_RATE = Fraction(25)
 _GREY_CHROMA = 128
 
 

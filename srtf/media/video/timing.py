@@ -16,7 +16,7 @@ FrameOrPacket = av.VideoFrame | av.Packet  # A decoded picture, or a piece of an
 PREROLL = 1  # Seconds of decoding before an excerpt. Deinterlacing needs the frame before.
 _LONGEST_GAP = 10  # Seconds. Beyond this or the overlap, the clock has jumped.
 _LONGEST_OVERLAP = Fraction(1, 2)
-_USUAL_FRAME_RATE = Fraction(25)
+USUAL_FRAME_RATE = Fraction(25)
 _ROUNDING = Fraction(1, 2000)  # Matroska counts milliseconds.
 _LATEST_SOUND = 5  # Seconds by which a file's sound may lie behind its pictures.
 
@@ -86,7 +86,7 @@ def with_rising_times(
     items: Iterable[FrameOrPacket], stream: VideoStream
 ) -> Iterator[FrameOrPacket]:
     """Gives every frame a duration, and a time that is later than the one before it."""
-    rate = stream.guessed_rate or stream.average_rate or _USUAL_FRAME_RATE
+    rate = stream.guessed_rate or stream.average_rate or USUAL_FRAME_RATE
     time_base = stream.time_base or 1 / rate
     period = max(round(1 / (rate * time_base)), 1)
     millisecond = math.ceil(1 / (1000 * time_base))  # Matroska tells no closer times apart.

@@ -21,7 +21,7 @@ from srtf.media.image.pixels import from_float, with_channels
 from srtf.media.image.reading import read_values
 from srtf.tasks.run import build_task
 from srtf.utils.errors import UserError
-from srtf.utils.files import write_text
+from srtf.utils.files import encodable, write_text
 from srtf.utils.protection import OwnKind, check_writable
 from srtf.utils.templates import rendered
 
@@ -79,7 +79,7 @@ def check_data(config: TrainConfig, folder: Path) -> DataCheck:
         else:
             paths = found.good_paths()
         lines = [_LIST_HEADING, *map(os.path.abspath, paths)]
-        write_text(folder / GOOD_LIST, _printable("\n".join(lines) + "\n"), _OWN_LIST)
+        write_text(folder / GOOD_LIST, encodable("\n".join(lines) + "\n"), _OWN_LIST)
     page = rendered(
         Path(__file__).with_name("data_check.html"),
         generator=_GENERATOR,
@@ -90,7 +90,7 @@ def check_data(config: TrainConfig, folder: Path) -> DataCheck:
         good_list=GOOD_LIST,
         sections={kind: _entries(found.of_kind(kind)) for kind in FAULTS} if found else {},
     )
-    write_text(folder / PAGE, _printable(page), _OWN_PAGE)
+    write_text(folder / PAGE, encodable(page), _OWN_PAGE)
     return DataCheck(folder, found)
 
 
@@ -164,8 +164,3 @@ def _address(image: Image.Image, kind: str = "png") -> str:
     """The page holds its pictures, so none can be taken for training data later."""
     image.save(file := io.BytesIO(), kind)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-def _printable(text: str) -> str:
-    """A file's name may have bytes that are no UTF-8."""
-    return text.encode(errors="backslashreplace").decode()

@@ -12,6 +12,7 @@ from pathlib import Path
 from srtf.inference.backends.base import Forward
 from srtf.inference.backends.other_process import ProcessError
 from srtf.inference.backends.winograd.plan import NetworkPlan
+from srtf.inference.backends.winograd.runner import WinogradForward
 from srtf.utils.cache import CacheEntry
 from srtf.utils.version import VERSION
 
@@ -29,8 +30,6 @@ def winograd_forward(model: bytes) -> Forward | None:
     if stored == _NO_PLAN:
         return None
     try:
-        from srtf.inference.backends.winograd.runner import WinogradForward
-
         return WinogradForward(NetworkPlan.from_bytes(stored))
     except (ProcessError, OSError) as error:  # Some systems forbid new machine code.
         _log.warning("The compiler failed, so the slower ONNX Runtime runs the model: %s.", error)
